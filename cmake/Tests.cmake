@@ -1,0 +1,25 @@
+# Each tests/**/test_*.c is one program and one CTest test. tests/core/test_arena.c becomes the
+# target and the test core_test_arena. The target ferrule_tests builds them all.
+
+add_custom_target(ferrule_tests)
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" tests/test_*.c)
+file(GLOB support_sources CONFIGURE_DEPENDS tests/support/*.c)
+
+add_library(ferrule_test_support STATIC EXCLUDE_FROM_ALL ${support_sources})
+target_link_libraries(ferrule_test_support PUBLIC ferrule_engine)
+if(TARGET ferrule_capi)
+target_link_libraries(ferrule_test_support PUBLIC ferrule_capi)
+endif()
+target_compile_definitions(ferrule_test_support PUBLIC FER_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+foreach(source IN LISTS test_sources)
+  string(REGEX REPLACE "^tests/(.*)\\.c$" "\\1" name "${source}")
+  string(REPLACE "/" "_" name "${name}")
+  add_executable(${name} EXCLUDE_FROM_ALL "${source}")
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+  target_link_libraries(${name} PRIVATE ferrule_test_support)
+  add_dependencies(ferrule_tests ${name})
+  add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+endforeach()
