@@ -1,0 +1,1 @@
+"""Ferrule beside its peers, on real models. Run it with `make bench`."""

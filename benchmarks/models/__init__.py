@@ -1,0 +1,1 @@
+"""The real models that the benchmark and the slow tests share."""

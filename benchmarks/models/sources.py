@@ -1,0 +1,43 @@
+"""The three ways to get a model file: the hub, an export from PyTorch, and the shared folder."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from benchmarks.models.cache import cache_entry
+from benchmarks.models.torch_environment import torch_python
+
+SHARED_MODELS = Path(__file__).resolve().parents[3] / "shared/models"
+# Raise this when export.py writes different files, so that cached ones are made again.
+EXPORT_LEVEL = 1
+
+
+class ModelUnavailableError(Exception):
+    """The model cannot be downloaded or made, and this machine does not have it."""
+
+
+def shared(relative_path: str) -> Path:
+    """Returns a file or folder of shared/models, which sits beside the checkout."""
+    path = SHARED_MODELS / relative_path
+    if not path.exists():
+        raise ModelUnavailableError(f"{path} is absent")
+    return path
+
+
+def hub(repository: str, file: str) -> Path:
+    import huggingface_hub
+
+    return Path(huggingface_hub.hf_hub_download(repository, file))
+
+
+def exported(name: str) -> Path:
+    with cache_entry(f"models-{EXPORT_LEVEL}/{name}.onnx") as path:
+        if not path.exists():
+            python = torch_python()
+            print(f"Exporting {name} to {path}", file=sys.stderr)
+            partial = path.with_suffix(".partial")
+            script = Path(__file__).with_name("export.py")
+            command = [str(python), "-I", "-W", "ignore", str(script), name, str(partial)]
+            subprocess.run(command, check=True, stdout=sys.stderr)
+            partial.replace(path)
+    return path
