@@ -1,0 +1,7 @@
+/* The tables of kernels, one for each family. Each ends with a row of zeros. */
+#ifndef FERRULE_BACKENDS_CPU_FAMILIES_H_
+#define FERRULE_BACKENDS_CPU_FAMILIES_H_
+
+#include "core/runtime/kernel.h"
+
+#endif

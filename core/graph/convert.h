@@ -1,0 +1,20 @@
+/* Conversion between numeric element types (all but strings and complex numbers), as ONNX's Cast
+ * defines it. The pointers need no alignment, and indices count elements, in packed types too. */
+#ifndef FERRULE_CORE_GRAPH_CONVERT_H_
+#define FERRULE_CORE_GRAPH_CONVERT_H_
+
+#include "core/graph/dtype.h"
+
+double fer_load_double(fer_dtype dtype, const void* data, int64_t index);
+int64_t fer_load_integer(fer_dtype dtype, const void* data, int64_t index);
+
+/* Threads must not store to the same byte of a packed type at once. 8-bit floats saturate. */
+void fer_store_double(fer_dtype dtype, void* data, int64_t index, double value);
+void fer_store_integer(fer_dtype dtype, void* data, int64_t index, int64_t value);
+
+/* Converts `count` elements. Integers never pass through a floating-point type on the way to
+ * another integer type. 8-bit floats saturate. */
+void fer_convert(fer_dtype to_dtype, void* to, fer_dtype from_dtype, const void* from,
+                 int64_t count);
+
+#endif

@@ -1,0 +1,7 @@
+/* The tables of operators, one for each file of this folder. Each ends with a row of zeros. */
+#ifndef FERRULE_CORE_OPS_FAMILIES_H_
+#define FERRULE_CORE_OPS_FAMILIES_H_
+
+#include "core/ops/op.h"
+
+#endif

@@ -1,0 +1,54 @@
+#include <string.h>
+
+#include "core/base/platform.h"
+#include "core/base/sort.h"
+#include "core/ops/families.h"
+
+static const fer_op* const families[] = {
+    NULL,
+};
+
+enum { MAX_OPS = 1024 };
+
+static const fer_op* sorted[MAX_OPS];
+static size_t sorted_count;
+static fer_once sorted_once = FER_ONCE_INIT;
+
+static bool type_comes_before(const void* a, const void* b, const void* context) {
+  (void)context;
+  return strcmp((*(const fer_op* const*)a)->type, (*(const fer_op* const*)b)->type) < 0;
+}
+
+static void sort_ops(void) {
+  for (const fer_op* const* family = families; *family != NULL; family++) {
+    for (const fer_op* op = *family; op->type != NULL && sorted_count < MAX_OPS; op++) {
+      sorted[sorted_count++] = op;
+    }
+  }
+  fer_sort((void*)sorted, sorted_count, sizeof(const fer_op*), type_comes_before, NULL);
+}
+
+size_t fer_op_count(void) {
+  fer_call_once(&sorted_once, sort_ops);
+  return sorted_count;
+}
+
+const fer_op* fer_op_at(size_t index) { return index < fer_op_count() ? sorted[index] : NULL; }
+
+const fer_op* fer_op_find(const char* type) {
+  size_t low = 0;
+  size_t high = fer_op_count();
+  while (low < high) {
+    const size_t middle = low + ((high - low) / 2);
+    const int order = strcmp(type, sorted[middle]->type);
+    if (order == 0) {
+      return sorted[middle];
+    }
+    if (order < 0) {
+      high = middle;
+    } else {
+      low = middle + 1;
+    }
+  }
+  return NULL;
+}

@@ -1,0 +1,22 @@
+/* A model as read: immutable, and shared by its sessions. */
+#ifndef FERRULE_CORE_RUNTIME_MODEL_H_
+#define FERRULE_CORE_RUNTIME_MODEL_H_
+
+#include "core/base/platform.h"
+#include "core/formats/source.h"
+
+typedef struct fer_model {
+  fer_object object;
+  fer_pool* pool;
+  fer_document document;
+  fer_mutex lock;               /* guards `programs` */
+  struct fer_program* programs; /* those that sessions hold, for further sessions to share */
+} fer_model;
+
+fer_status fer_model_new(fer_pool* pool, const fer_source* source, fer_model** out_model);
+
+/* Finds a port by name, or fails with FER_INVALID_INPUT and lists the names that there are. */
+fer_status fer_model_input_index(const fer_model* model, const char* name, int* out_index);
+fer_status fer_model_output_index(const fer_model* model, const char* name, int* out_index);
+
+#endif
