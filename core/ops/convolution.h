@@ -1,0 +1,35 @@
+/* Conv and ConvTranspose, and their fused, channels-last forms:
+ *
+ *   ferrule.Convolution(x, weights, bias?, residual?)
+ *   ferrule.Deconvolution(x, weights, bias?, residual?)
+ *
+ * These give activation(convolution + bias + residual). `x`, `residual` and the result are
+ * [batch, spatial..., channels], and `residual` has just the result's shape. The weights and the
+ * attributes are ONNX's, plus those of activation.h. */
+#ifndef FERRULE_CORE_OPS_CONVOLUTION_H_
+#define FERRULE_CORE_OPS_CONVOLUTION_H_
+
+#include "core/ops/window.h"
+
+typedef struct fer_convolution {
+  bool transposed;
+  bool channels_last;
+  int64_t groups;
+  fer_dim batch;
+  fer_dim input_channels; /* over all groups */
+  fer_dim output_channels;
+  fer_window window;
+} fer_convolution;
+
+/* Checks the attributes against the shapes of `x` and the weights, whose ranks must be known.
+ * Operators other than the four above are read as Conv is. */
+FER_MUST_CHECK fer_status fer_convolution_of(const fer_node* node, fer_symbols* symbols,
+                                             const fer_shape* x, const fer_shape* weights,
+                                             fer_convolution* out_convolution);
+
+fer_shape fer_convolution_output_shape(const fer_convolution* convolution);
+
+/* Multiplications and additions in one run of a concrete convolution. */
+double fer_convolution_operations(const fer_convolution* convolution);
+
+#endif
