@@ -1,42 +1,98 @@
 # Short names for the common jobs; docs/building.md describes them.
 
 PRESET ?= dev
-JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+JOBS ?= $(shell nproc 2> /dev/null || getconf _NPROCESSORS_ONLN)
 BUILD := build/$(PRESET)
 
 # Tools are installed into .venv, unless VENV names an environment that has them already.
-ifndef VENV
-VENV := .venv
-TOOLS := .venv/requirements.txt
-endif
-PYTHON := $(abspath $(VENV))/bin/python
-export PATH := $(abspath $(VENV))/bin:$(PATH)
+# $(call tools,GROUP) is the prerequisite for a dependency group of pyproject.toml.
+ENVIRONMENT := $(abspath $(or $(VENV),.venv))
+tools = $(if $(VENV),,.venv/$(1).txt)
+PYTHON := "$(ENVIRONMENT)/bin/python"
+export PATH := $(ENVIRONMENT)/bin:$(PATH)
 export PYTHONPATH := $(CURDIR)/$(BUILD)/package
+
+C_FILES = $(shell find backends capi core examples python tests \
+                       -name '*.[ch]' -o -name '*.cpp' -o -name '*.cc' -o -name '*.inc')
+TYPED_PYTHON := benchmarks capi cmake examples python
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: build test-c test-python clean
+.PHONY: build demo bench wheel format clean test test-more test-c test-sanitize test-thread \
+        test-python test-slow lint lint-format lint-tidy lint-python lint-generated
+
+# Building. Progress goes to standard error, which leaves standard output to what is then run.
 
 build: $(BUILD)/build.ninja
-	cmake --build $(BUILD) -j $(JOBS)
+	@cmake --build $(BUILD) -j $(JOBS) >&2
 	@cmake --install $(BUILD) --component python --prefix $(BUILD)/package > /dev/null
 
-.venv/requirements.txt: pyproject.toml
-	python3 -m venv .venv
-	$(PYTHON) cmake/requirements.py > $@.new
-	$(PYTHON) -m pip install --quiet --requirement $@.new
-	mv $@.new $@
-
-$(BUILD)/build.ninja: CMakePresets.json $(TOOLS)
-	cmake --preset $(PRESET) -DPython_EXECUTABLE=$(PYTHON) --log-level=WARNING
+$(BUILD)/build.ninja: CMakePresets.json $(call tools,build)
+	@cmake --preset $(PRESET) -DPython_EXECUTABLE=$(PYTHON) --log-level=WARNING >&2
 	@touch $@
+
+.venv/pyvenv.cfg:
+	@python3 -c 'import sys; sys.version_info < (3, 11) and sys.exit("python3 must be 3.11 or later")'
+	@python3 -m venv .venv
+
+.venv/%.txt: pyproject.toml | .venv/pyvenv.cfg
+	@echo "Installing the $* tools into .venv" >&2
+	@$(PYTHON) cmake/requirements.py $* > $@.new
+	@$(PYTHON) -m pip install --quiet --requirement $@.new >&2
+	@mv $@.new $@
+
+demo: build $(call tools,demo)
+	@$(PYTHON) examples/demo.py
+
+bench: build $(call tools,test)
+	@$(PYTHON) -m benchmarks $(ARGS)
+
+wheel: $(call tools,build)
+	$(PYTHON) -m pip wheel --no-deps --wheel-dir dist .
+
+clean:
+	rm -rf build dist
+
+# Testing
+
+test: lint test-c test-python test-sanitize
+test-more: test-slow test-thread
 
 test-c: $(BUILD)/build.ninja
 	cmake --build $(BUILD) -j $(JOBS) --target $(or $(ONLY),ferrule_tests)
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error $(if $(ONLY),-R '^$(ONLY)$$')
 
-test-python: build
+test-sanitize:
+	@.ci/sanitized address,undefined $(MAKE) test-c PRESET=sanitize
+
+test-thread:
+	@.ci/sanitized thread $(MAKE) test-c PRESET=thread
+
+test-python: build $(call tools,test)
 	$(PYTHON) -m pytest $(ARGS)
 
-clean:
-	rm -rf build dist
+test-slow: build $(call tools,test)
+	$(PYTHON) -m pytest -m slow $(ARGS)
+
+# Formatters, linters and type checks
+
+lint: lint-format lint-generated lint-python lint-tidy
+
+format: $(call tools,lint)
+	@clang-format -i $(C_FILES)
+	ruff format .
+
+lint-format: $(call tools,lint)
+	@clang-format --dry-run --Werror $(C_FILES)
+	ruff format --check .
+
+lint-generated: $(BUILD)/build.ninja
+	cmake --build $(BUILD) --target ferrule_check_generated
+
+lint-python: build $(call tools,lint) $(call tools,test) $(call tools,demo)
+	ruff check .
+	MYPYPATH=$(BUILD)/package mypy $(BUILD)/package/ferrule $(TYPED_PYTHON)
+
+lint-tidy: build $(call tools,lint)
+	@printf '%s\n' $(or $(FILES),$(filter-out %.h %.inc,$(C_FILES))) \
+	  | xargs -P $(JOBS) -n 8 clang-tidy -p $(BUILD) --quiet

@@ -11,7 +11,6 @@ import tempfile
 from pathlib import Path
 
 CHANNEL = "conda-forge"
-PLATFORM = "linux-64"
 VERSION = "3.13.4"
 BUILD = "threadpool_h2b436bf_0"
 SHA256 = "f47678d107dcaf363a35e94bd2c28323e1038d02947f2bb52830eca2af3e9ff6"
@@ -31,7 +30,7 @@ async def download(prefix: Path, package_cache: Path) -> None:
     import rattler
 
     spec = f"onednn =={VERSION} {BUILD}"
-    found = await rattler.Gateway().query([CHANNEL], [PLATFORM], [spec], recursive=False)
+    found = await rattler.Gateway().query([CHANNEL], ["linux-64"], [spec], recursive=False)
     records = [record for group in found for record in group]
     pinned = [record for record in records if record.sha256 == bytes.fromhex(SHA256)]
     if not pinned:

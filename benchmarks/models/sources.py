@@ -1,4 +1,4 @@
-"""The three ways to get a model file: the hub, an export from PyTorch, and the shared folder."""
+"""The ways to get a model file: the hub, an export from PyTorch, and the shared folder."""
 
 import subprocess
 import sys
@@ -39,5 +39,21 @@ def exported(name: str) -> Path:
             script = Path(__file__).with_name("export.py")
             command = [str(python), "-I", "-W", "ignore", str(script), name, str(partial)]
             subprocess.run(command, check=True, stdout=sys.stderr)
+            partial.replace(path)
+    return path
+
+
+def one_node() -> Path:
+    """A Relu of four values, whose time is all the cost of the call."""
+    import onnx.parser
+
+    text = """
+        <ir_version: 8, opset_import: ["" : 18]>
+        one_node (float[1, 4] x) => (float[1, 4] y) { y = Relu(x) }
+    """
+    with cache_entry(f"models-{EXPORT_LEVEL}/one-node.onnx") as path:
+        if not path.exists():
+            partial = path.with_suffix(".partial")
+            partial.write_bytes(onnx.parser.parse_model(text).SerializeToString())
             partial.replace(path)
     return path

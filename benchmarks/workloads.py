@@ -1,0 +1,33 @@
+"""What is timed: a model, and the inputs that one timed step runs in turn."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from benchmarks.models.catalogue import MODELS, Model
+from benchmarks.models.inputs import Feeds
+
+
+@dataclass(frozen=True)
+class Workload:
+    model: Model
+    sizes: tuple[dict[str, int], ...] = ({},)
+
+    def feeds(self) -> list[Feeds]:
+        return [self.model.inputs(**sizes) for sizes in self.sizes]
+
+
+FIRST_FIVE = ("resnet50", "mobilenetv2", "vit-base", "bert-base", "minilm")
+THE_TEN = (*FIRST_FIVE, "minilm-quantised", "ddpm-unet", "ultraface", "fastestdet", "silero-vad")
+DEFAULT = (*THE_TEN, "mnist", "one-node")
+# The sets that geometric means are taken over.
+GROUPS = {"the first five": FIRST_FIVE, "the ten": THE_TEN}
+
+SENTENCE_LENGTHS = np.random.default_rng(0).integers(5, 65, 200).tolist()
+
+WORKLOADS = {name: Workload(model) for name, model in MODELS.items()} | {
+    "resnet50-batch16": Workload(MODELS["resnet50"], ({"batch": 16},)),
+    "minilm-sentences": Workload(
+        MODELS["minilm"], tuple({"length": length} for length in SENTENCE_LENGTHS)
+    ),
+}
