@@ -3,5 +3,7 @@
 #define FERRULE_BACKENDS_CPU_FAMILIES_H_
 
 #include "core/runtime/kernel.h"
+extern const fer_kernel fer_cpu_control_kernels[];
+extern const fer_kernel fer_cpu_sequence_kernels[];
 
 #endif

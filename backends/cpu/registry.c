@@ -5,6 +5,8 @@
 
 /* In order of preference: a fast path stands before the family that holds its plain kernel. */
 static const fer_kernel* const families[] = {
+    fer_cpu_control_kernels,
+    fer_cpu_sequence_kernels,
     NULL,
 };
 

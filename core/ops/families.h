@@ -3,5 +3,7 @@
 #define FERRULE_CORE_OPS_FAMILIES_H_
 
 #include "core/ops/op.h"
+extern const fer_op fer_control_ops[];
+extern const fer_op fer_sequence_ops[];
 
 #endif

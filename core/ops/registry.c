@@ -5,6 +5,8 @@
 #include "core/ops/families.h"
 
 static const fer_op* const families[] = {
+    fer_control_ops,
+    fer_sequence_ops,
     NULL,
 };
 
