@@ -5,6 +5,14 @@
 
 #include "core/graph/dtype.h"
 
+/* Rounds towards zero, and saturates; a NaN gives 0. This is how a float becomes an integer. A
+ * narrower integer type then keeps the low bits, as it does of any integer. */
+int64_t fer_truncate(double value);
+
+/* An element of `width` bits (at most 64), as it is stored. */
+uint64_t fer_load_bits(int width, const void* data, int64_t index);
+void fer_store_bits(int width, void* data, int64_t index, uint64_t bits);
+
 double fer_load_double(fer_dtype dtype, const void* data, int64_t index);
 int64_t fer_load_integer(fer_dtype dtype, const void* data, int64_t index);
 

@@ -1,0 +1,63 @@
+#include "backends/cpu/isa.h"
+
+#include "core/base/environment.h"
+#include "core/base/platform.h"
+#include "core/base/text.h"
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+
+static bool has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
+
+/* The register files that the operating system saves. */
+static unsigned saved_registers(void) {
+  unsigned low = 0;
+  unsigned high = 0;
+  __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+  return low;
+}
+
+static fer_isa detect(void) {
+  enum { YMM_STATE = 0x06, ZMM_STATE = 0xe6 };
+  unsigned eax = 0;
+  unsigned ebx = 0;
+  unsigned ecx = 0;
+  unsigned edx = 0;
+  if (!__get_cpuid(1, &eax, &ebx, &ecx, &edx) ||
+      !has_all(ecx, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C)) {
+    return FER_CPU_PORTABLE;
+  }
+  const unsigned saved = saved_registers();
+  if (!__get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) || !has_all(ebx, bit_AVX2) ||
+      !has_all(saved, YMM_STATE)) {
+    return FER_CPU_PORTABLE;
+  }
+  const bool has_avx512 = has_all(ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
+  return has_avx512 && has_all(saved, ZMM_STATE) ? FER_CPU_AVX512 : FER_CPU_AVX2;
+}
+#else
+static fer_isa detect(void) { return FER_CPU_PORTABLE; }
+#endif
+
+static fer_isa chosen;
+static fer_once chosen_once = FER_ONCE_INIT;
+
+static void choose(void) {
+  chosen = detect();
+  const char* limit = fer_environment_variable("FERRULE_MAX_ISA");
+  for (fer_isa isa = FER_CPU_PORTABLE; limit != NULL && isa < chosen; isa++) {
+    if (fer_text_equal(limit, fer_isa_name(isa))) {
+      chosen = isa;
+    }
+  }
+}
+
+fer_isa fer_cpu_isa(void) {
+  fer_call_once(&chosen_once, choose);
+  return chosen;
+}
+
+const char* fer_isa_name(fer_isa isa) {
+  static const char* const names[] = {"portable", "avx2", "avx512"};
+  return names[isa];
+}
