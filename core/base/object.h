@@ -3,6 +3,7 @@
 #define FERRULE_CORE_BASE_OBJECT_H_
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 /* The first member of every counted struct. */
@@ -21,5 +22,8 @@ void* fer_retain(void* counted);
 
 /* Drops a reference, from any thread. NULL is ignored. */
 void fer_release(void* counted);
+
+/* For lists that hold no reference: adds one unless the object is already being destroyed. */
+bool fer_retain_if_alive(void* counted);
 
 #endif

@@ -41,6 +41,8 @@ int fer_usable_cpu_count(void);
 
 /* Nanoseconds on a monotonic clock. */
 int64_t fer_now(void);
+/* Cheaper, and up to a few milliseconds behind. */
+int64_t fer_now_roughly(void);
 
 /* Memory for the default allocator, aligned to 64 bytes. Returns NULL on failure. */
 void* fer_system_allocate(size_t size);

@@ -15,7 +15,7 @@ typedef enum fer_purpose {
   FER_FOR_WEIGHTS,        /* constants that are not mapped from a file */
   FER_FOR_PACKED_WEIGHTS, /* copies in a kernel's layout; can be rebuilt */
   FER_FOR_PLANS,          /* per-shape state; can be rebuilt */
-  FER_FOR_ACTIVATIONS,
+  FER_FOR_ACTIVATIONS,    /* from here on, freed blocks are cached */
   FER_FOR_SCRATCH,
   FER_FOR_STAGING,
   FER_FOR_TENSORS, /* outputs, and tensors that the application creates */
@@ -35,7 +35,7 @@ typedef struct fer_memory_source {
 typedef struct fer_pool_stats {
   uint64_t in_use;
   uint64_t cached;
-  uint64_t peak;         /* the most that was ever in use */
+  uint64_t peak;         /* the most in use since it was reset, or a limit below it was set */
   uint64_t limit;        /* 0 for none; covers in_use + cached */
   uint64_t mapped;       /* bytes of mapped files, which the limit does not cover */
   uint64_t source_calls; /* allocations asked of the source so far */
@@ -99,5 +99,11 @@ FER_MUST_CHECK fer_status fer_allocate_dirty(fer_pool* pool, size_t size, fer_pu
                                              void* out_pointer);
 /* Frees what either of those returned. NULL is ignored. */
 void fer_free(void* pointer);
+
+/* What such an allocation of `size` bytes takes from its pool. */
+size_t fer_allocation_size(size_t size);
+
+/* Records that a limit was met, and returns FER_OUT_OF_MEMORY. */
+fer_status fer_fail_at_limit(const fer_shortage* shortage);
 
 #endif

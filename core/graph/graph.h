@@ -103,6 +103,9 @@ FER_MUST_CHECK fer_status fer_edge_new(fer_module* module, const char* name, fer
 FER_MUST_CHECK fer_status fer_edge_new_constant(fer_module* module, const char* name,
                                                 fer_tensor* tensor, fer_edge** out_edge);
 
+/* Turns an edge that is not a constant into one, and retains `tensor`. Remove its producer. */
+void fer_edge_make_constant(fer_edge* edge, fer_tensor* tensor);
+
 /* Makes every reader of `edge`, graph outputs too, read `replacement`. */
 void fer_edge_replace(fer_edge* edge, fer_edge* replacement);
 

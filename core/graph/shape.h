@@ -36,6 +36,12 @@ static inline int64_t fer_shape_count(const fer_shape* shape) {
   return fer_shape_product(shape, 0, shape->rank);
 }
 
+/* Whether the two differ on every run. */
+bool fer_shapes_conflict(const fer_shape* a, const fer_shape* b);
+
+/* Whether all that is known of a shape is neither negative nor beyond the limits. */
+bool fer_shape_within_limits(const fer_shape* shape);
+
 /* Gives the element count; false if the shape is unknown, negative or beyond the limits. */
 bool fer_shape_checked_count(const fer_shape* shape, int64_t* out_count);
 

@@ -64,6 +64,12 @@ void fer_tensor_copy_elements(fer_tensor* to, const fer_tensor* from);
 /* Whether kernels can use `data` as it is: row-major, and aligned for its element type. */
 bool fer_tensor_is_plain(const fer_tensor* tensor);
 
+/* Whether the spans of memory that the two lie in meet. */
+bool fer_tensors_overlap(const fer_tensor* a, const fer_tensor* b);
+
+/* What a tensor with `bytes` of its own storage takes from its pool. */
+size_t fer_tensor_allocation_size(size_t bytes);
+
 static inline size_t fer_tensor_bytes(const fer_tensor* tensor) {
   return fer_dtype_bytes(tensor->dtype, tensor->count);
 }

@@ -1,0 +1,332 @@
+#include "core/base/pool.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "core/base/checked.h"
+#include "core/base/platform.h"
+#include "core/base/text.h"
+
+enum { CACHE_CAPACITY = 64, CACHE_ALLOWANCE = 1 << 20 };
+
+struct fer_pool {
+  fer_object object;
+  fer_memory_source source;
+  fer_mutex lock; /* guards what follows; never held while the source is called */
+  fer_pool_stats stats;
+  uint64_t promised;   /* bytes that the source is being asked for */
+  uint64_t high_water; /* the most in use since the cache was last dropped */
+  size_t cached_count;
+  fer_block cache[CACHE_CAPACITY]; /* oldest first */
+  fer_mutex reclaimers_lock;
+  fer_reclaimer* reclaimers;
+};
+
+const char* fer_purpose_name(fer_purpose purpose) {
+  static const char* const names[FER_PURPOSE_COUNT] = {
+      "graph", "weights", "packed weights", "plans", "activations", "scratch", "staging", "tensors",
+  };
+  return names[purpose];
+}
+
+static void* allocate_from_system(void* context, size_t size, size_t alignment) {
+  (void)context;
+  (void)alignment;
+  return fer_system_allocate(size);
+}
+
+static void free_to_system(void* context, void* memory, size_t size) {
+  (void)context;
+  fer_system_free(memory, size);
+}
+
+static fer_status fail_for_source(size_t size, fer_purpose purpose, uint64_t in_use) {
+  fer_error_set(
+      FER_OUT_OF_MEMORY,
+      "out of memory: the allocator could not supply %s (%zu bytes) for %s, with %s in use",
+      fer_bytes_text(size).chars, size, fer_purpose_name(purpose), fer_bytes_text(in_use).chars);
+  fer_error_current()->shortage = (fer_shortage){
+      .requested = size, .needed = in_use + size, .purpose = fer_purpose_name(purpose)};
+  return FER_OUT_OF_MEMORY;
+}
+
+fer_status fer_fail_at_limit(const fer_shortage* shortage) {
+  const fer_shortage figures = *shortage;
+  fer_error_set(FER_OUT_OF_MEMORY,
+                "out of memory: %s (%" PRIu64
+                " bytes) for %s would pass the limit of %s; "
+                "a limit of at least %s (%" PRIu64 " bytes) is needed",
+                fer_bytes_text(figures.requested).chars, figures.requested, figures.purpose,
+                fer_bytes_text(figures.limit).chars, fer_bytes_text(figures.needed).chars,
+                figures.needed);
+  fer_error_current()->shortage = figures;
+  return FER_OUT_OF_MEMORY;
+}
+
+static void destroy_pool(void* self) {
+  fer_pool* pool = self;
+  const fer_memory_source source = pool->source;
+  fer_pool_drop_cache(pool);
+  fer_mutex_destroy(&pool->lock);
+  fer_mutex_destroy(&pool->reclaimers_lock);
+  source.free(source.context, pool, sizeof *pool);
+  if (source.destroy != NULL) {
+    source.destroy(source.context);
+  }
+}
+
+fer_status fer_pool_new(const fer_memory_source* source, uint64_t limit, fer_pool** out_pool) {
+  static const fer_memory_source system = {.allocate = allocate_from_system,
+                                           .free = free_to_system};
+  if (source == NULL) {
+    source = &system;
+  }
+  fer_pool* pool = source->allocate(source->context, sizeof *pool, FER_ALIGNMENT);
+  if (pool == NULL) {
+    return fail_for_source(sizeof *pool, FER_FOR_GRAPH, 0);
+  }
+  memset(pool, 0, sizeof *pool);
+  fer_object_init(&pool->object, destroy_pool);
+  pool->source = *source;
+  pool->stats.limit = limit;
+  fer_mutex_init(&pool->lock);
+  fer_mutex_init(&pool->reclaimers_lock);
+  *out_pool = pool;
+  return FER_OK;
+}
+
+/* ---- With the lock held ---- */
+
+static void raise_to(uint64_t* most, uint64_t value) {
+  if (value > *most) {
+    *most = value;
+  }
+}
+
+static void count_in_use(fer_pool* pool, const fer_block* block) {
+  fer_pool_stats* stats = &pool->stats;
+  stats->in_use += block->size;
+  stats->in_use_for[block->purpose] += block->size;
+  raise_to(&stats->peak, stats->in_use);
+  raise_to(&stats->peak_for[block->purpose], stats->in_use_for[block->purpose]);
+  raise_to(&pool->high_water, stats->in_use);
+}
+
+static fer_block take_cached(fer_pool* pool, size_t index) {
+  const fer_block block = pool->cache[index];
+  pool->cached_count--;
+  memmove(&pool->cache[index], &pool->cache[index + 1],
+          (pool->cached_count - index) * sizeof block);
+  pool->stats.cached -= block.size;
+  return block;
+}
+
+/* Under a limit only an exact fit will do, so that what a run needs never depends on history. */
+static bool reuse_cached(fer_pool* pool, fer_block* block) {
+  const size_t slack = pool->stats.limit == 0 ? block->size / 8 : 0;
+  size_t best = CACHE_CAPACITY;
+  size_t best_waste = slack + 1;
+  for (size_t index = pool->cached_count; index > 0 && best_waste > 0; index--) {
+    const size_t size = pool->cache[index - 1].size;
+    if (size >= block->size && size - block->size < best_waste) {
+      best = index - 1;
+      best_waste = size - block->size;
+    }
+  }
+  if (best == CACHE_CAPACITY) {
+    return false;
+  }
+  const fer_block cached = take_cached(pool, best);
+  block->memory = cached.memory;
+  block->size = cached.size;
+  count_in_use(pool, block);
+  return true;
+}
+
+/* Lets go of the lock meanwhile. The block counts as promised until the source has it back. */
+static void free_unlocked(fer_pool* pool, fer_block block) {
+  pool->promised += block.size;
+  fer_mutex_unlock(&pool->lock);
+  pool->source.free(pool->source.context, block.memory, block.size);
+  fer_mutex_lock(&pool->lock);
+  pool->promised -= block.size;
+}
+
+static uint64_t total_with(const fer_pool* pool, size_t size) {
+  return pool->stats.in_use + pool->stats.cached + pool->promised + size;
+}
+
+/* The cache may raise the total only a little above the most that was ever needed. */
+static void shrink_cache_for(fer_pool* pool, size_t size) {
+  uint64_t ceiling = pool->high_water;
+  raise_to(&ceiling, pool->stats.in_use + size);
+  ceiling += (ceiling / 16) + CACHE_ALLOWANCE;
+  if (pool->stats.limit != 0 && pool->stats.limit < ceiling) {
+    ceiling = pool->stats.limit;
+  }
+  while (pool->cached_count > 0 && total_with(pool, size) > ceiling) {
+    free_unlocked(pool, take_cached(pool, 0));
+  }
+}
+
+static fer_status acquire_locked(fer_pool* pool, fer_block* block) {
+  if (block->purpose >= FER_FOR_ACTIVATIONS && reuse_cached(pool, block)) {
+    return FER_OK;
+  }
+  shrink_cache_for(pool, block->size);
+  const uint64_t total = total_with(pool, block->size);
+  if (pool->stats.limit != 0 && total > pool->stats.limit) {
+    return fer_fail_at_limit(
+        &(fer_shortage){block->size, pool->stats.limit, total, fer_purpose_name(block->purpose)});
+  }
+  pool->promised += block->size;
+  pool->stats.source_calls++;
+  fer_mutex_unlock(&pool->lock);
+  block->memory = pool->source.allocate(pool->source.context, block->size, FER_ALIGNMENT);
+  fer_mutex_lock(&pool->lock);
+  pool->promised -= block->size;
+  if (block->memory == NULL) {
+    return fail_for_source(block->size, block->purpose, pool->stats.in_use);
+  }
+  count_in_use(pool, block);
+  return FER_OK;
+}
+
+/* ---- The interface ---- */
+
+static fer_status try_acquire(fer_pool* pool, fer_block* block) {
+  fer_mutex_lock(&pool->lock);
+  const fer_status status = acquire_locked(pool, block);
+  fer_mutex_unlock(&pool->lock);
+  return status;
+}
+
+fer_status fer_pool_acquire(fer_pool* pool, size_t size, fer_purpose purpose,
+                            fer_block* out_block) {
+  *out_block = (fer_block){0};
+  if (size > SIZE_MAX / 2) {
+    return fail_for_source(size, purpose, 0);
+  }
+  fer_block block = {.size = fer_round_up(size > 0 ? size : 1, FER_ALIGNMENT), .purpose = purpose};
+  if (try_acquire(pool, &block) != FER_OK) {
+    fer_pool_trim(pool);
+    FER_TRY(try_acquire(pool, &block));
+  }
+  *out_block = block;
+  return FER_OK;
+}
+
+void fer_pool_release(fer_pool* pool, fer_block* block) {
+  if (block->memory == NULL) {
+    return;
+  }
+  fer_block unwanted = *block;
+  fer_mutex_lock(&pool->lock);
+  pool->stats.in_use -= block->size;
+  pool->stats.in_use_for[block->purpose] -= block->size;
+  if (block->purpose >= FER_FOR_ACTIVATIONS) {
+    unwanted = pool->cached_count == CACHE_CAPACITY ? take_cached(pool, 0) : (fer_block){0};
+    pool->cache[pool->cached_count++] = *block;
+    pool->stats.cached += block->size;
+  }
+  if (unwanted.memory != NULL) {
+    free_unlocked(pool, unwanted);
+  }
+  fer_mutex_unlock(&pool->lock);
+  *block = (fer_block){0};
+}
+
+void fer_pool_drop_cache(fer_pool* pool) {
+  fer_mutex_lock(&pool->lock);
+  while (pool->cached_count > 0) {
+    free_unlocked(pool, take_cached(pool, pool->cached_count - 1));
+  }
+  pool->high_water = pool->stats.in_use;
+  fer_mutex_unlock(&pool->lock);
+  if (pool->source.allocate == allocate_from_system) {
+    fer_system_trim();
+  }
+}
+
+void fer_pool_trim(fer_pool* pool) {
+  fer_mutex_lock(&pool->reclaimers_lock);
+  for (fer_reclaimer* reclaimer = pool->reclaimers; reclaimer != NULL;
+       reclaimer = reclaimer->next) {
+    reclaimer->reclaim(reclaimer->context);
+  }
+  fer_mutex_unlock(&pool->reclaimers_lock);
+  fer_pool_drop_cache(pool);
+}
+
+static fer_status try_set_limit(fer_pool* pool, uint64_t limit) {
+  fer_mutex_lock(&pool->lock);
+  while (limit != 0 && pool->cached_count > 0 && total_with(pool, 0) > limit) {
+    free_unlocked(pool, take_cached(pool, 0));
+  }
+  const uint64_t total = total_with(pool, 0);
+  const bool fits = limit == 0 || total <= limit;
+  if (fits) {
+    pool->stats.limit = limit;
+    if (limit != 0 && pool->stats.peak > limit) {
+      pool->stats.peak = pool->stats.in_use;
+    }
+  }
+  fer_mutex_unlock(&pool->lock);
+  if (fits) {
+    return FER_OK;
+  }
+  fer_error_set(FER_OUT_OF_MEMORY,
+                "cannot lower the limit to %s: %s (%" PRIu64
+                " bytes) is in use and cannot be "
+                "evicted; release sessions or tensors first",
+                fer_bytes_text(limit).chars, fer_bytes_text(total).chars, total);
+  fer_error_current()->shortage = (fer_shortage){.limit = limit, .needed = total, .purpose = ""};
+  return FER_OUT_OF_MEMORY;
+}
+
+fer_status fer_pool_set_limit(fer_pool* pool, uint64_t limit) {
+  if (try_set_limit(pool, limit) == FER_OK) {
+    return FER_OK;
+  }
+  fer_pool_trim(pool);
+  return try_set_limit(pool, limit);
+}
+
+fer_pool_stats fer_pool_get_stats(fer_pool* pool) {
+  fer_mutex_lock(&pool->lock);
+  const fer_pool_stats stats = pool->stats;
+  fer_mutex_unlock(&pool->lock);
+  return stats;
+}
+
+void fer_pool_reset_peak(fer_pool* pool) {
+  fer_mutex_lock(&pool->lock);
+  pool->stats.peak = pool->stats.in_use;
+  memcpy(pool->stats.peak_for, pool->stats.in_use_for, sizeof pool->stats.peak_for);
+  fer_mutex_unlock(&pool->lock);
+}
+
+void fer_pool_count_mapped(fer_pool* pool, int64_t change) {
+  fer_mutex_lock(&pool->lock);
+  pool->stats.mapped += (uint64_t)change;
+  fer_mutex_unlock(&pool->lock);
+}
+
+void fer_pool_add_reclaimer(fer_pool* pool, fer_reclaimer* reclaimer) {
+  fer_mutex_lock(&pool->reclaimers_lock);
+  reclaimer->next = pool->reclaimers;
+  pool->reclaimers = reclaimer;
+  fer_mutex_unlock(&pool->reclaimers_lock);
+}
+
+void fer_pool_remove_reclaimer(fer_pool* pool, fer_reclaimer* reclaimer) {
+  fer_mutex_lock(&pool->reclaimers_lock);
+  fer_reclaimer** link = &pool->reclaimers;
+  while (*link != NULL && *link != reclaimer) {
+    link = &(*link)->next;
+  }
+  if (*link != NULL) {
+    *link = reclaimer->next;
+  }
+  fer_mutex_unlock(&pool->reclaimers_lock);
+}
