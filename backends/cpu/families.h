@@ -5,5 +5,7 @@
 #include "core/runtime/kernel.h"
 extern const fer_kernel fer_cpu_control_kernels[];
 extern const fer_kernel fer_cpu_sequence_kernels[];
+extern const fer_kernel fer_cpu_random_kernels[];
+extern const fer_kernel fer_cpu_signal_kernels[];
 
 #endif

@@ -7,6 +7,8 @@
 static const fer_kernel* const families[] = {
     fer_cpu_control_kernels,
     fer_cpu_sequence_kernels,
+    fer_cpu_random_kernels,
+    fer_cpu_signal_kernels,
     NULL,
 };
 

@@ -5,5 +5,7 @@
 #include "core/ops/op.h"
 extern const fer_op fer_control_ops[];
 extern const fer_op fer_sequence_ops[];
+extern const fer_op fer_random_ops[];
+extern const fer_op fer_signal_ops[];
 
 #endif

@@ -5,9 +5,7 @@
 #include "core/ops/families.h"
 
 static const fer_op* const families[] = {
-    fer_control_ops,
-    fer_sequence_ops,
-    NULL,
+    fer_control_ops, fer_sequence_ops, fer_random_ops, fer_signal_ops, NULL,
 };
 
 enum { MAX_OPS = 1024 };
