@@ -7,5 +7,6 @@ extern const fer_op fer_control_ops[];
 extern const fer_op fer_sequence_ops[];
 extern const fer_op fer_random_ops[];
 extern const fer_op fer_signal_ops[];
+extern const fer_op fer_constant_ops[];
 
 #endif

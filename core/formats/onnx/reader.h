@@ -4,6 +4,9 @@
 
 #include "core/formats/source.h"
 
+/* The default domain's version for a file that uses it without importing it. */
+enum { FER_NEWEST_OPSET = 29 };
+
 /* Every byte of the source is treated as hostile. Large weights point into the mapped file, and
  * keep the mapping alive. On success the caller frees `out_document->module`. */
 fer_status fer_onnx_read(fer_pool* pool, const fer_source* source, fer_document* out_document);
