@@ -8,5 +8,6 @@ extern const fer_op fer_sequence_ops[];
 extern const fer_op fer_random_ops[];
 extern const fer_op fer_signal_ops[];
 extern const fer_op fer_constant_ops[];
+extern const fer_op fer_sampling_ops[];
 
 #endif
