@@ -5,11 +5,13 @@
 
 /* In order of preference: a fast path stands before the family that holds its plain kernel. */
 static const fer_kernel* const families[] = {
+    // clang-format off
     fer_cpu_control_kernels,
     fer_cpu_sequence_kernels,
     fer_cpu_random_kernels,
     fer_cpu_signal_kernels,
     NULL,
+    // clang-format on
 };
 
 static bool has_op(const fer_kernel* kernel, const char* op) {

@@ -5,7 +5,13 @@
 #include "core/ops/families.h"
 
 static const fer_op* const families[] = {
-    fer_control_ops, fer_sequence_ops, fer_random_ops, fer_signal_ops, NULL,
+    // clang-format off
+    fer_control_ops,
+    fer_sequence_ops,
+    fer_random_ops,
+    fer_signal_ops,
+    NULL,
+    // clang-format on
 };
 
 enum { MAX_OPS = 1024 };
