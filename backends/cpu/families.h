@@ -7,5 +7,9 @@ extern const fer_kernel fer_cpu_control_kernels[];
 extern const fer_kernel fer_cpu_sequence_kernels[];
 extern const fer_kernel fer_cpu_random_kernels[];
 extern const fer_kernel fer_cpu_signal_kernels[];
+extern const fer_kernel fer_cpu_movement_kernels[];
+extern const fer_kernel fer_cpu_pad_kernels[];
+extern const fer_kernel fer_cpu_filling_kernels[];
+extern const fer_kernel fer_cpu_gather_kernels[];
 
 #endif

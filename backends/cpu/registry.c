@@ -10,6 +10,10 @@ static const fer_kernel* const families[] = {
     fer_cpu_sequence_kernels,
     fer_cpu_random_kernels,
     fer_cpu_signal_kernels,
+    fer_cpu_movement_kernels,
+    fer_cpu_pad_kernels,
+    fer_cpu_filling_kernels,
+    fer_cpu_gather_kernels,
     NULL,
     // clang-format on
 };

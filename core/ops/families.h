@@ -9,5 +9,11 @@ extern const fer_op fer_random_ops[];
 extern const fer_op fer_signal_ops[];
 extern const fer_op fer_constant_ops[];
 extern const fer_op fer_sampling_ops[];
+extern const fer_op fer_reshaping_ops[];
+extern const fer_op fer_movement_ops[];
+extern const fer_op fer_slicing_ops[];
+extern const fer_op fer_pad_ops[];
+extern const fer_op fer_indexing_ops[];
+extern const fer_op fer_filling_ops[];
 
 #endif

@@ -10,6 +10,12 @@ static const fer_op* const families[] = {
     fer_sequence_ops,
     fer_random_ops,
     fer_signal_ops,
+    fer_reshaping_ops,
+    fer_movement_ops,
+    fer_slicing_ops,
+    fer_pad_ops,
+    fer_indexing_ops,
+    fer_filling_ops,
     NULL,
     // clang-format on
 };

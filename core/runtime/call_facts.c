@@ -1,0 +1,29 @@
+#include "core/runtime/call_facts.h"
+
+static fer_type operand_type(const fer_operand* operand) {
+  return (fer_type){.kind = FER_KIND_TENSOR, .dtype = operand->dtype, .shape = operand->shape};
+}
+
+const fer_inference* fer_call_inference(const fer_call* call, fer_call_facts* storage) {
+  for (int index = 0; index < FER_MAX_CALL_FACTS; index++) {
+    const fer_operand* input = fer_call_input(call, index);
+    storage->inputs[index] = NULL;
+    if (input != NULL) {
+      storage->facts[index] = (fer_fact){.type = operand_type(input), .data = input->data};
+      storage->inputs[index] = &storage->facts[index];
+    }
+  }
+  storage->output = operand_type(&call->outputs[0]);
+  storage->inference =
+      (fer_inference){.node = call->node, .inputs = storage->inputs, .outputs = &storage->output};
+  return &storage->inference;
+}
+
+fer_status fer_call_describe_copy(const fer_call* call, fer_copy* out_copy) {
+  const fer_copy_rule* rule = call->node->op->detail;
+  fer_call_facts facts;
+  if (!rule->describe(fer_call_inference(call, &facts), out_copy)) {
+    return fer_node_fail(call->node, FER_INVALID_INPUT, "its positions are beyond any size");
+  }
+  return FER_OK;
+}
