@@ -11,5 +11,11 @@ extern const fer_kernel fer_cpu_movement_kernels[];
 extern const fer_kernel fer_cpu_pad_kernels[];
 extern const fer_kernel fer_cpu_filling_kernels[];
 extern const fer_kernel fer_cpu_gather_kernels[];
+extern const fer_kernel fer_cpu_scatter_kernels[];
+extern const fer_kernel fer_cpu_top_k_kernels[];
+extern const fer_kernel fer_cpu_selection_kernels[];
+extern const fer_kernel fer_cpu_packing_kernels[];
+extern const fer_kernel fer_cpu_resize_nearest_kernels[];
+extern const fer_kernel fer_cpu_resize_kernels[];
 
 #endif

@@ -14,6 +14,12 @@ static const fer_kernel* const families[] = {
     fer_cpu_pad_kernels,
     fer_cpu_filling_kernels,
     fer_cpu_gather_kernels,
+    fer_cpu_scatter_kernels,
+    fer_cpu_top_k_kernels,
+    fer_cpu_selection_kernels,
+    fer_cpu_packing_kernels,
+    fer_cpu_resize_nearest_kernels,
+    fer_cpu_resize_kernels,
     NULL,
     // clang-format on
 };

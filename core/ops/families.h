@@ -15,5 +15,8 @@ extern const fer_op fer_slicing_ops[];
 extern const fer_op fer_pad_ops[];
 extern const fer_op fer_indexing_ops[];
 extern const fer_op fer_filling_ops[];
+extern const fer_op fer_selection_ops[];
+extern const fer_op fer_packing_ops[];
+extern const fer_op fer_resize_ops[];
 
 #endif

@@ -111,13 +111,20 @@ fer_status fer_read_scatter_reduction(const fer_node* node, fer_scatter_reductio
   return FER_OK;
 }
 
+static fer_dtype_set reducible_dtypes(fer_scatter_reduction reduction) {
+  if (reduction == FER_SCATTER_MEAN) {
+    return FER_NUMBERS;
+  }
+  const bool orders = reduction == FER_SCATTER_MAX || reduction == FER_SCATTER_MIN;
+  const fer_dtype_set complex = FER_ONLY(FER_COMPLEX64) | FER_ONLY(FER_COMPLEX128);
+  return FER_NUMBERS | FER_ONLY(FER_BOOL) | (orders ? 0 : complex);
+}
+
 static fer_status scatter_types(const fer_inference* inference) {
   fer_scatter_reduction reduction = FER_SCATTER_REPLACE;
   FER_TRY(fer_read_scatter_reduction(inference->node, &reduction));
   const fer_dtype dtype = fer_input_dtype(inference, 0);
-  const bool is_complex = dtype == FER_COMPLEX64 || dtype == FER_COMPLEX128;
-  const bool is_ordering = reduction == FER_SCATTER_MAX || reduction == FER_SCATTER_MIN;
-  if ((dtype == FER_STRING && reduction != FER_SCATTER_REPLACE) || (is_complex && is_ordering)) {
+  if (reduction != FER_SCATTER_REPLACE && !fer_dtype_in(dtype, reducible_dtypes(reduction))) {
     return fer_reject(inference, "reduction \"%s\" is not defined for %s",
                       fer_node_string(inference->node, "reduction", ""), fer_dtype_name(dtype));
   }

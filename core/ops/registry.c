@@ -16,6 +16,9 @@ static const fer_op* const families[] = {
     fer_pad_ops,
     fer_indexing_ops,
     fer_filling_ops,
+    fer_selection_ops,
+    fer_packing_ops,
+    fer_resize_ops,
     NULL,
     // clang-format on
 };
