@@ -14,7 +14,7 @@ export PYTHONPATH := $(CURDIR)/$(BUILD)/package
 
 C_FILES = $(shell find backends capi core examples python tests \
                        -name '*.[ch]' -o -name '*.cpp' -o -name '*.cc' -o -name '*.inc')
-TYPED_PYTHON := benchmarks capi cmake examples python
+TYPED_PYTHON := benchmarks capi cmake examples
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
@@ -91,7 +91,7 @@ lint-generated: $(BUILD)/build.ninja
 
 lint-python: build $(call tools,lint) $(call tools,test) $(call tools,demo)
 	ruff check .
-	MYPYPATH=$(BUILD)/package mypy $(BUILD)/package/ferrule $(TYPED_PYTHON)
+	MYPYPATH=$(BUILD)/package:capi mypy $(BUILD)/package/ferrule $(TYPED_PYTHON)
 
 lint-tidy: build $(call tools,lint)
 	@printf '%s\n' $(or $(FILES),$(filter-out %.h %.inc,$(C_FILES))) \

@@ -1,0 +1,34 @@
+# ferrule_capi: the C API as objects. ferrule: the shared library, which exports only that API.
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
+
+set(generate "${Python_EXECUTABLE}" -B "${CMAKE_CURRENT_SOURCE_DIR}/generate.py")
+file(GLOB generator_inputs CONFIGURE_DEPENDS generate.py generator/*.py description/*.toml)
+
+# Runs the generator with `option`, to write the files that follow into the current binary folder.
+function(ferrule_generate option)
+  add_custom_command(OUTPUT ${ARGN}
+                     COMMAND ${FERRULE_GENERATE} ${option} "${CMAKE_CURRENT_BINARY_DIR}"
+                     DEPENDS ${FERRULE_GENERATOR_INPUTS} VERBATIM)
+endfunction()
+set(FERRULE_GENERATE ${generate} CACHE INTERNAL "")
+set(FERRULE_GENERATOR_INPUTS ${generator_inputs} CACHE INTERNAL "")
+
+add_custom_target(ferrule_check_generated COMMAND ${FERRULE_GENERATE} --check VERBATIM)
+ferrule_generate(--library bodies.h entries.c ferrule.map)
+
+file(GLOB capi_sources CONFIGURE_DEPENDS src/*.c)
+add_library(ferrule_capi OBJECT ${capi_sources} bodies.h entries.c)
+target_include_directories(ferrule_capi PUBLIC include PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+target_compile_definitions(ferrule_capi PRIVATE FER_VERSION="${PROJECT_VERSION}")
+target_link_libraries(ferrule_capi PUBLIC ferrule_engine)
+
+set(version_script "${CMAKE_CURRENT_BINARY_DIR}/ferrule.map")
+add_library(ferrule SHARED)
+target_include_directories(ferrule INTERFACE include)
+target_link_libraries(ferrule PRIVATE ferrule_capi)
+target_link_options(ferrule PRIVATE "LINKER:--version-script=${version_script}")
+if(NOT FERRULE_SANITIZERS)
+  target_link_options(ferrule PRIVATE "LINKER:--no-undefined")
+endif()
+set_target_properties(ferrule PROPERTIES LINK_DEPENDS "${version_script}" INSTALL_RPATH "$ORIGIN")

@@ -1,0 +1,72 @@
+"""Generates files from the API description.
+
+With no argument, rewrites the committed ones: ferrule.h and the C reference.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from generator import c_entry, c_header, exports, python_glue, python_stub, reference
+from generator.api import Api
+from generator.reader import read_api
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def committed_files(api: Api) -> dict[Path, str]:
+    return {
+        ROOT / "capi/include/ferrule.h": c_header.render(api),
+        ROOT / "docs/c-reference.md": reference.render(api),
+    }
+
+
+def library_files(api: Api, folder: Path) -> dict[Path, str]:
+    return {
+        folder / "bodies.h": c_entry.render_prototypes(api),
+        folder / "entries.c": c_entry.render_entries(api),
+        folder / "ferrule.map": exports.render(api),
+    }
+
+
+def python_files(api: Api, folder: Path) -> dict[Path, str]:
+    by_hand = (ROOT / "python/native/by_hand.pyi.in").read_text("utf-8")
+    return {
+        folder / "generated_glue.h": python_glue.render_header(api),
+        folder / "generated_glue.c": python_glue.render_source(api),
+        folder / "_native.pyi": python_stub.render(api, by_hand),
+    }
+
+
+def is_current(path: Path, text: str) -> bool:
+    return path.exists() and path.read_text("utf-8") == text
+
+
+def write(files: dict[Path, str]) -> None:
+    for path, text in files.items():
+        if not is_current(path, text):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, "utf-8")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    jobs = parser.add_mutually_exclusive_group()
+    jobs.add_argument("--check", action="store_true", help="fail if a committed file is stale")
+    jobs.add_argument("--library", type=Path, metavar="FOLDER", help="write the library's glue")
+    jobs.add_argument("--python", type=Path, metavar="FOLDER", help="write the CPython glue")
+    arguments = parser.parse_args()
+
+    api = read_api(ROOT / "capi/description")
+    if arguments.library:
+        write(library_files(api, arguments.library))
+    elif arguments.python:
+        write(python_files(api, arguments.python))
+    elif not arguments.check:
+        write(committed_files(api))
+    elif stale := [str(p) for p, text in committed_files(api).items() if not is_current(p, text)]:
+        sys.exit(f"stale: {', '.join(stale)}; run `python capi/generate.py`")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Turns the API description into the C header, the export list, binding glue and the reference."""

@@ -1,0 +1,62 @@
+"""Runs ONNX models, and leaves the application in charge of where, and with how much memory.
+
+>>> session = ferrule.Session("model.onnx")
+>>> outputs = session.run({"x": array})
+"""
+
+from ferrule import _native
+from ferrule._allocator import Allocator, MemoryStats, MemoryUsage
+from ferrule._device import Device, devices
+from ferrule._errors import (
+    ArgumentError,
+    CancelledError,
+    DeviceError,
+    Error,
+    FileError,
+    InputError,
+    ModelError,
+    OperatorError,
+    OutOfMemoryError,
+    Problem,
+    TimeoutError,
+    UnsupportedError,
+)
+from ferrule._model import Model
+from ferrule._ports import Port
+from ferrule._run import NodeProfile, Run
+from ferrule._session import MemoryEstimate, Placement, Session
+from ferrule._tensor import Tensor
+
+__version__ = _native.get_version()
+
+__all__ = [
+    "Allocator",
+    "ArgumentError",
+    "CancelledError",
+    "Device",
+    "DeviceError",
+    "Error",
+    "FileError",
+    "InputError",
+    "MemoryEstimate",
+    "MemoryStats",
+    "MemoryUsage",
+    "Model",
+    "ModelError",
+    "NodeProfile",
+    "OperatorError",
+    "OutOfMemoryError",
+    "Placement",
+    "Port",
+    "Problem",
+    "Run",
+    "Session",
+    "Tensor",
+    "TimeoutError",
+    "UnsupportedError",
+    "devices",
+]
+
+# Tracebacks and pickles then name `ferrule.InputError`, and not the private module behind it.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

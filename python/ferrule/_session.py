@@ -1,0 +1,243 @@
+"""Sessions."""
+
+import contextlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from ferrule import _loading, _native, _options
+from ferrule._allocator import Allocator, MemoryStats
+from ferrule._device import Device
+from ferrule._errors import ArgumentError, Error, ModelError, UnsupportedError
+from ferrule._model import Model, find_problems
+from ferrule._ports import Port, Shapes, native_shapes, port_of
+from ferrule._run import NodeProfile, Run
+from ferrule._signature import Signature
+from ferrule._values import from_value
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where and how one node runs."""
+
+    node: str
+    op: str
+    device: str
+    kernel: str
+    """The one that ran last, where the choice depends on shapes."""
+    reason: str
+
+
+@dataclass(frozen=True)
+class MemoryEstimate:
+    """The memory that one run needs, in bytes."""
+
+    total: int
+    """The sum of the next four. A limit of this size suffices."""
+    graph: int
+    weights: int
+    """Those held in memory, packed copies included."""
+    activations: int
+    scratch: int
+    mapped: int
+    """The weights in mapped files, which no limit covers."""
+    largest_live_set: int
+    """The least that any layout of the activations could take."""
+    complete: bool
+    """False if some shapes depend on data, and so are not counted."""
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    """All that holds native memory. A call in progress keeps it, so closing cannot pull it away."""
+
+    model: Model
+    handle: _native.Session
+    signature: Signature
+    runner: _native.Runner
+
+
+class Session:
+    """A model made ready to run. Any number of threads may run it at once.
+
+    Args:
+        model: A path, bytes, "hf://owner/repository/file.onnx", or a `Model`.
+        device: A name such as "cpu" or "auto", or a `Device`.
+        device_map: Devices by a glob over node names, or "op:" and a glob over operators. The first
+            match wins. Or "auto".
+        fallback: Whether a node that its device cannot run moves to the CPU, or is refused.
+        precision: "fp32", "fp16", "bf16", or "fast" for the quickest that the device has.
+        precision_map: Precisions by pattern, as in `device_map`.
+        threads: By default, the CPUs that the process may use.
+        memory_limit: Bytes, or a text such as "512MiB", for each device.
+        allocators: At most one `Allocator` for each device, in place of `memory_limit`.
+        bounds: The largest shape of each dynamic input, or size of each named dimension. Memory is
+            then reserved at once, and no run within the bounds can run out.
+        ops: Custom operators.
+        cache_dir: Where devices may keep compiled pipelines.
+        optimize: Whether the graph is rewritten for speed.
+        external_data: The folder of the model's data files, or a reader; see `Model`.
+    """
+
+    inputs: list[Port]
+    """The inputs that a run needs. `model.overridable_inputs` has the others."""
+    outputs: list[Port]
+    threads: int
+
+    def __init__(
+        self,
+        model: _loading.Source | Model,
+        device: str | Device = "cpu",
+        *,
+        device_map: _options.DeviceMap | None = None,
+        fallback: bool = True,
+        precision: str = "fp32",
+        precision_map: Mapping[str, str] | None = None,
+        threads: int | None = None,
+        memory_limit: int | str | None = None,
+        allocators: Allocator | Iterable[Allocator] | None = None,
+        bounds: Shapes | None = None,
+        ops: _options.Operators | None = None,
+        cache_dir: _options.Path | None = None,
+        optimize: bool = True,
+        external_data: _loading.ExternalData | None = None,
+    ) -> None:
+        options = _native.options_create()
+        _options.set_devices(options, device, device_map)
+        _options.set_precision(options, precision, precision_map)
+        _options.set_memory(options, memory_limit, allocators)
+        _native.options_set_fallback(options, fallback)
+        _native.options_set_threads(options, threads or 0)
+        _native.options_set_optimize(options, optimize)
+        if cache_dir is not None:
+            _native.options_set_cache_folder(options, cache_dir)
+        if ops is not None:
+            ops._add_to(options)
+
+        if not isinstance(model, Model):
+            _loading.set_external_data(options, external_data)
+            model = Model._of(_loading.load(model, options))
+        elif external_data is not None:
+            raise ArgumentError("a Model has read its external data already; pass it to Model()")
+        if bounds is not None:
+            _native.options_set_bounds(options, native_shapes(bounds, model.inputs))
+        self._open(model, _create(model, options))
+
+    def _open(self, model: Model, handle: _native.Session) -> None:
+        signature = Signature(model)
+        runner = _native.Runner(
+            handle,
+            signature.input_indexes,
+            signature.output_names,
+            signature.to_value,
+            from_value,
+            signature.select,
+        )
+        self._loaded: _Loaded | None = _Loaded(model, handle, signature, runner)
+        self.inputs = list(model.inputs)
+        self.outputs = [
+            port_of(_native.session_get_output(handle, i)) for i in range(len(model.outputs))
+        ]
+        self.threads = _native.session_get_info(handle).thread_count
+
+    def _require_open(self) -> _Loaded:
+        loaded = self._loaded
+        if loaded is None:
+            raise ArgumentError("the session is closed")
+        return loaded
+
+    def run(self, feeds: Mapping[str, Any], outputs: Iterable[str] | None = None) -> dict[str, Any]:
+        """Returns the outputs by name, in the model's order. Ctrl-C stops a long run.
+
+        With `outputs`, only those are computed, and they come in the order asked for.
+        """
+        return (self._loaded or self._require_open()).runner.run(feeds, outputs)
+
+    async def run_async(
+        self, feeds: Mapping[str, Any], outputs: Iterable[str] | None = None
+    ) -> dict[str, Any]:
+        """As `run`, without blocking the event loop. Cancelling the task cancels the run."""
+        with self.create_run(feeds, outputs) as run:
+            return await run.execute_async()
+
+    def create_run(
+        self, feeds: Mapping[str, Any] | None = None, outputs: Iterable[str] | None = None
+    ) -> Run:
+        """Returns a reusable run, with `feeds` bound and `outputs` selected."""
+        loaded = self._require_open()
+        run = Run(loaded.handle, loaded.signature)
+        run.bind_inputs(feeds or {})
+        run.select_outputs(outputs)
+        return run
+
+    def profile(self, feeds: Mapping[str, Any]) -> list[NodeProfile]:
+        """Runs once with every node timed. A first run also pays for planning and packing."""
+        with self.create_run(feeds) as run:
+            return run.profile()
+
+    @property
+    def model(self) -> Model:
+        return self._require_open().model
+
+    def placement(self) -> list[Placement]:
+        """Lists the nodes that are left after the rewrites, those of subgraphs too."""
+        handle = self._require_open().handle
+        count = _native.session_get_info(handle).node_count
+        nodes = (_native.session_get_placement(handle, index) for index in range(count))
+        return [Placement(n.node, n.op, n.device, n.kernel, n.reason) for n in nodes]
+
+    @property
+    def allocators(self) -> dict[str, Allocator]:
+        """The allocator of each device in use."""
+        host = Device()
+        handle = _native.session_get_allocator(self._require_open().handle, host._handle)
+        return {host.name: Allocator._of(handle, host)}
+
+    def memory(self) -> dict[str, MemoryStats]:
+        """The statistics of each allocator. They cover all that shares it."""
+        return {name: allocator.stats() for name, allocator in self.allocators.items()}
+
+    def estimate(self, shapes: Shapes | None = None) -> MemoryEstimate:
+        """Estimates a run without running it. `shapes` is as `bounds`, and settles every input."""
+        handle = self._require_open().handle
+        figures = _native.session_estimate(handle, native_shapes(shapes or {}, self.inputs))
+        return MemoryEstimate(
+            total=figures.total,
+            graph=figures.graph,
+            weights=figures.weights,
+            activations=figures.activations,
+            scratch=figures.scratch,
+            mapped=figures.mapped,
+            largest_live_set=figures.largest_live_set,
+            complete=figures.complete,
+        )
+
+    def trim(self) -> None:
+        """Gives back all that can be rebuilt, except what `bounds` reserved."""
+        loaded = self._require_open()
+        loaded.runner.drop_idle_run()
+        _native.session_trim(loaded.handle)
+
+    def close(self) -> None:
+        """Frees the session, once the runs that use it are done. Outputs stay valid."""
+        self._loaded = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        loaded = self._loaded
+        return f"<ferrule.Session of {loaded.model!r}>" if loaded else "<ferrule.Session, closed>"
+
+
+def _create(model: Model, options: _native.Options) -> _native.Session:
+    try:
+        return _native.session_create(model._handle, options)
+    except (ModelError, UnsupportedError) as error:
+        # The check fails in turn when the error is not about any node.
+        with contextlib.suppress(Error):
+            error.problems = find_problems(model._handle, options)
+        raise

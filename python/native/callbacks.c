@@ -1,0 +1,186 @@
+/* The functions that take C callbacks, and the trampolines from those into Python. */
+#include "python/native/by_hand.h"
+
+/* A visit to Python from any thread. An exception that was pending there is set aside. */
+typedef struct visit {
+  PyGILState_STATE state;
+  PyObject* type;
+  PyObject* value;
+  PyObject* traceback;
+} visit;
+
+static visit begin_visit(void) {
+  visit entered = {.state = PyGILState_Ensure()};
+  PyErr_Fetch(&entered.type, &entered.value, &entered.traceback);
+  return entered;
+}
+
+/* Releases what `callable` returned. An exception has no caller to go to, and so is printed. */
+static void end_visit(visit entered, PyObject* callable, PyObject* result) {
+  if (PyErr_Occurred()) {
+    PyErr_WriteUnraisable(callable);
+  }
+  Py_XDECREF(result);
+  PyErr_Restore(entered.type, entered.value, entered.traceback);
+  PyGILState_Release(entered.state);
+}
+
+/* The context of both memory callbacks is the tuple (allocate, free). */
+static void* allocate_in_python(void* context, uint64_t size, uint64_t alignment) {
+  if (!Py_IsInitialized()) {
+    return NULL;
+  }
+  const visit entered = begin_visit();
+  PyObject* allocate = PyTuple_GetItem(context, 0);
+  PyObject* address = PyObject_CallFunction(allocate, "KK", size, alignment);
+  void* memory = address != NULL && address != Py_None ? PyLong_AsVoidPtr(address) : NULL;
+  if (PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_MemoryError)) {
+    PyErr_Clear();
+  }
+  end_visit(entered, allocate, address);
+  return memory;
+}
+
+static void free_in_python(void* context, void* memory, uint64_t size) {
+  if (Py_IsInitialized()) {
+    const visit entered = begin_visit();
+    PyObject* deallocate = PyTuple_GetItem(context, 1);
+    PyObject* result = PyObject_CallFunction(deallocate, "NK", PyLong_FromVoidPtr(memory), size);
+    end_visit(entered, deallocate, result);
+  }
+}
+
+static PyObject* allocator_create_custom(PyObject* module, PyObject* arguments) {
+  (void)module;
+  PyObject* allocate = NULL;
+  PyObject* deallocate = NULL;
+  unsigned long long limit = 0;
+  if (!PyArg_ParseTuple(arguments, "OOK", &allocate, &deallocate, &limit)) {
+    return NULL;
+  }
+  glue_expect_callbacks_under_locks();
+  fer_allocator* allocator = NULL;
+  PyThreadState* thread = glue_leave_python(false);
+  const fer_status status = fer_allocator_create_custom(
+      allocate_in_python, free_in_python, glue_release_object, arguments, limit, &allocator);
+  glue_return_to_python(thread);
+  if (!glue_check(status)) {
+    return NULL;
+  }
+  Py_INCREF(arguments);
+  return glue_give_handle(&glue_allocator_class, allocator);
+}
+
+static bool copy_exactly(PyObject* data, const char* location, void* buffer, uint64_t size) {
+  Py_buffer view;
+  if (PyObject_GetBuffer(data, &view, PyBUF_SIMPLE) != 0) {
+    return false;
+  }
+  const bool fits = (uint64_t)view.len == size;
+  if (fits) {
+    memcpy(buffer, view.buf, (size_t)size);
+  } else {
+    PyErr_Format(PyExc_ValueError, "the reader gave %zd bytes of \"%s\", not the %llu asked for",
+                 view.len, location, (unsigned long long)size);
+  }
+  PyBuffer_Release(&view);
+  return fits;
+}
+
+/* It runs on the loading thread, so an exception stays pending there and comes out of the load. */
+static fer_status read_in_python(void* context, const char* location, uint64_t offset, void* buffer,
+                                 uint64_t size) {
+  const PyGILState_STATE state = PyGILState_Ensure();
+  PyObject* data = NULL;
+  if (!PyErr_Occurred()) {
+    data = PyObject_CallFunction(context, "NKK", glue_give_string(location), offset, size);
+  }
+  const bool is_read = data != NULL && copy_exactly(data, location, buffer, size);
+  Py_XDECREF(data);
+  PyGILState_Release(state);
+  return is_read ? FER_OK : FER_FILE_FAILED;
+}
+
+static PyObject* options_set_data_reader(PyObject* module, PyObject* arguments) {
+  (void)module;
+  PyObject* handle = NULL;
+  PyObject* reader = NULL;
+  if (!PyArg_ParseTuple(arguments, "OO", &handle, &reader)) {
+    return NULL;
+  }
+  fer_options* options = glue_take_handle(&glue_options_class, handle);
+  if (options == NULL || !glue_check(fer_options_set_data_reader(options, read_in_python,
+                                                                 glue_release_object, reader))) {
+    return NULL;
+  }
+  Py_INCREF(reader);
+  return Py_NewRef(Py_None);
+}
+
+static PyObject* model_wrap_bytes(PyObject* module, PyObject* arguments) {
+  (void)module;
+  PyObject* data = NULL;
+  PyObject* handle = NULL;
+  if (!PyArg_ParseTuple(arguments, "SO", &data, &handle)) {
+    return NULL;
+  }
+  fer_options* options = glue_take_handle(&glue_options_class, handle);
+  if (options == NULL) {
+    return NULL;
+  }
+  const char* bytes = PyBytes_AsString(data);
+  const uint64_t size = (uint64_t)PyBytes_Size(data);
+  fer_model* model = NULL;
+  Py_INCREF(data);
+  PyThreadState* thread = glue_leave_python(true);
+  const fer_status status =
+      fer_model_wrap_bytes(bytes, size, glue_release_object, data, options, &model);
+  glue_return_to_python(thread);
+  if (!glue_check(status)) {
+    Py_DECREF(data);
+    return NULL;
+  }
+  return glue_give_handle(&glue_model_class, model);
+}
+
+/* Calls the callable `context`, and releases it. */
+static void finish_in_python(void* context) {
+  if (Py_IsInitialized()) {
+    const visit entered = begin_visit();
+    end_visit(entered, context, PyObject_CallNoArgs(context));
+    glue_release_object(context);
+  }
+}
+
+static PyObject* run_submit_with_callback(PyObject* module, PyObject* arguments) {
+  (void)module;
+  PyObject* handle = NULL;
+  PyObject* done = NULL;
+  if (!PyArg_ParseTuple(arguments, "OO", &handle, &done)) {
+    return NULL;
+  }
+  fer_run* run = glue_take_handle(&glue_run_class, handle);
+  if (run == NULL) {
+    return NULL;
+  }
+  Py_INCREF(done);
+  PyThreadState* thread = glue_leave_python(true);
+  const fer_status status = fer_run_submit_with_callback(run, finish_in_python, done);
+  glue_return_to_python(thread);
+  if (!glue_check(status)) {
+    Py_DECREF(done);
+    return NULL;
+  }
+  return Py_NewRef(Py_None);
+}
+
+bool glue_add_callbacks(PyObject* module) {
+  static PyMethodDef functions[] = {
+      {"allocator_create_custom", allocator_create_custom, METH_VARARGS, NULL},
+      {"options_set_data_reader", options_set_data_reader, METH_VARARGS, NULL},
+      {"model_wrap_bytes", model_wrap_bytes, METH_VARARGS, NULL},
+      {"run_submit_with_callback", run_submit_with_callback, METH_VARARGS, NULL},
+      {NULL, NULL, 0, NULL},
+  };
+  return PyModule_AddFunctions(module, functions) == 0;
+}
