@@ -1,0 +1,132 @@
+"""Time a model, as a whole and node by node."""
+
+import argparse
+import statistics
+import time
+from collections import defaultdict
+from typing import Any
+
+import ferrule
+from ferrule._sizes import format_size
+from ferrule.cli import arguments as shared
+from ferrule.cli.inputs import gather_feeds
+from ferrule.cli.text import Result, milliseconds, section, shape_text, table
+
+WARM_UP_RUNS = 2
+LEAST_RUNS = 5
+SECONDS = 2.0
+MOST_PROFILED_RUNS = 9
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    shared.add_session_arguments(parser)
+    shared.add_input_arguments(parser)
+    add = parser.add_argument
+    add("--runs", type=shared.positive, metavar="N", help="default: as many as fit in 2 seconds")
+    add("--top", type=shared.positive, default=10, metavar="N", help="nodes to list (default: 10)")
+
+
+def execute(arguments: argparse.Namespace) -> Result:
+    start = time.perf_counter()
+    session = shared.open_session(arguments)
+    load_milliseconds = (time.perf_counter() - start) * 1e3
+    feeds = gather_feeds(session, arguments)
+    first_milliseconds = time_run(session, feeds)
+    for _ in range(WARM_UP_RUNS):
+        session.run(feeds)
+    times = sorted(time_runs(session, feeds, arguments.runs))
+    memory = session.memory()
+    return {
+        "shapes": {name: value.shape for name, value in feeds.items() if value is not None},
+        "threads": session.threads,
+        "load_milliseconds": load_milliseconds,
+        "first_run_milliseconds": first_milliseconds,
+        "runs": len(times),
+        "milliseconds": {
+            "median": statistics.median(times),
+            "min": times[0],
+            "p90": times[len(times) * 9 // 10],
+            "max": times[-1],
+        },
+        "memory": {name: {"peak": s.peak, "mapped": s.mapped} for name, s in memory.items()},
+        "top": arguments.top,
+        "profile": profile(session, feeds, min(len(times), MOST_PROFILED_RUNS)),
+    }
+
+
+def time_run(session: ferrule.Session, feeds: dict[str, Any]) -> float:
+    start = time.perf_counter()
+    session.run(feeds)
+    return (time.perf_counter() - start) * 1e3
+
+
+def time_runs(session: ferrule.Session, feeds: dict[str, Any], count: int | None) -> list[float]:
+    end = time.perf_counter() + SECONDS
+    times = [time_run(session, feeds) for _ in range(count or LEAST_RUNS)]
+    while count is None and time.perf_counter() < end:
+        times.append(time_run(session, feeds))
+    return times
+
+
+def profile(session: ferrule.Session, feeds: dict[str, Any], count: int) -> list[Result]:
+    """Lists the nodes of the median of `count` profiled runs, in the order that they ran."""
+    runs = [session.profile(feeds) for _ in range(count)]
+    runs.sort(key=lambda nodes: sum(node.seconds for node in nodes))
+    return [
+        {
+            "node": node.node,
+            "op": node.op,
+            "device": node.device,
+            "kernel": node.kernel,
+            "calls": node.calls,
+            "milliseconds": node.seconds * 1e3,
+            "operations": node.operations,
+            "bytes": node.bytes,
+        }
+        for node in sorted(runs[count // 2], key=lambda node: node.start)
+    ]
+
+
+def cost_table(
+    groups: dict[tuple[str, ...], list[Result]], titles: list[str], top: int
+) -> list[str]:
+    """Lists the `top` costliest groups of nodes."""
+
+    def total(nodes: list[Result], key: str = "milliseconds") -> float:
+        return float(sum(node[key] for node in nodes))
+
+    whole = sum(map(total, groups.values())) or 1
+    rows: list[list[object]] = [["ms", "share", "calls", "GFLOP/s", "GB/s", *titles]]
+    for labels, nodes in sorted(groups.items(), key=lambda item: -total(item[1]))[:top]:
+        spent = total(nodes)
+        work = (total(nodes, "operations"), total(nodes, "bytes"))
+        rates = [f"{amount / spent / 1e6:.1f}" if amount and spent else "" for amount in work]
+        calls = int(total(nodes, "calls"))
+        rows.append([f"{spent:.3f}", f"{spent / whole:.1%}", calls, *rates, *labels])
+    return table(rows, ">>>>>") if groups else []
+
+
+def show(result: Result) -> list[str]:
+    kernels = defaultdict(list)
+    nodes = defaultdict(list)
+    for node in result["profile"]:
+        kernels[node["op"], node["kernel"]].append(node)
+        nodes[node["op"], node["node"]].append(node)
+    times = result["milliseconds"]
+    spread = ", ".join(f"{key} {milliseconds(times[key])}" for key in ("min", "p90", "max"))
+    rows = [
+        ("inputs", ", ".join(f"{name}={shape_text(s)}" for name, s in result["shapes"].items())),
+        ("threads", result["threads"]),
+        ("load", milliseconds(result["load_milliseconds"])),
+        ("first run", milliseconds(result["first_run_milliseconds"])),
+        *(
+            (f"{name} memory", f"peak {format_size(m['peak'])}, mapped {format_size(m['mapped'])}")
+            for name, m in result["memory"].items()
+        ),
+    ]
+    return [
+        f"{milliseconds(times['median'])} a run: the median of {result['runs']} ({spread})",
+        *table(rows),
+        *section("By kernel", cost_table(dict(kernels), ["op", "kernel"], len(kernels))),
+        *section("Slowest nodes", cost_table(dict(nodes), ["op", "node"], result["top"])),
+    ]

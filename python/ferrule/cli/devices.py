@@ -1,0 +1,25 @@
+"""List the devices that models can run on."""
+
+import argparse
+
+import ferrule
+from ferrule._sizes import format_size
+from ferrule.cli.text import Result
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """It has none of its own."""
+
+
+def execute(arguments: argparse.Namespace) -> Result:
+    fields = ("name", "description", "memory", "features")
+    return {"devices": [{key: getattr(each, key) for key in fields} for each in ferrule.devices()]}
+
+
+def show(result: Result) -> list[str]:
+    lines = []
+    for device in result["devices"]:
+        lines.append(f"{device['name']}: {device['description']}, {format_size(device['memory'])}")
+        if device["features"]:
+            lines.append(f"  {' '.join(device['features'])}")
+    return lines
