@@ -17,5 +17,11 @@ extern const fer_kernel fer_cpu_selection_kernels[];
 extern const fer_kernel fer_cpu_packing_kernels[];
 extern const fer_kernel fer_cpu_resize_nearest_kernels[];
 extern const fer_kernel fer_cpu_resize_kernels[];
+extern const fer_kernel fer_cpu_onednn_convolution_kernels[];
+extern const fer_kernel fer_cpu_onednn_matmul_kernels[];
+extern const fer_kernel fer_cpu_convolution_kernels[];
+extern const fer_kernel fer_cpu_matmul_kernels[];
+extern const fer_kernel fer_cpu_pooling_kernels[];
+extern const fer_kernel fer_cpu_einsum_kernels[];
 
 #endif

@@ -20,6 +20,14 @@ static const fer_kernel* const families[] = {
     fer_cpu_packing_kernels,
     fer_cpu_resize_nearest_kernels,
     fer_cpu_resize_kernels,
+#if FER_WITH_ONEDNN
+    fer_cpu_onednn_convolution_kernels,
+    fer_cpu_onednn_matmul_kernels,
+#endif
+    fer_cpu_convolution_kernels,
+    fer_cpu_matmul_kernels,
+    fer_cpu_pooling_kernels,
+    fer_cpu_einsum_kernels,
     NULL,
     // clang-format on
 };

@@ -18,5 +18,9 @@ extern const fer_op fer_filling_ops[];
 extern const fer_op fer_selection_ops[];
 extern const fer_op fer_packing_ops[];
 extern const fer_op fer_resize_ops[];
+extern const fer_op fer_convolution_ops[];
+extern const fer_op fer_matmul_ops[];
+extern const fer_op fer_pooling_ops[];
+extern const fer_op fer_einsum_ops[];
 
 #endif

@@ -19,6 +19,10 @@ static const fer_op* const families[] = {
     fer_selection_ops,
     fer_packing_ops,
     fer_resize_ops,
+    fer_convolution_ops,
+    fer_matmul_ops,
+    fer_pooling_ops,
+    fer_einsum_ops,
     NULL,
     // clang-format on
 };

@@ -177,7 +177,6 @@ static fer_status spread(const fer_node* node, fer_symbols* symbols, auto_pad mo
     split_padding(axis, overhang, mode);
   }
   axis->output = fer_dim_add(symbols, scaled, overhang - axis->pad_begin - axis->pad_end);
-  axis->pad_end -= extra;
   if (fer_dim_is_known(axis->output) && axis->output < 0) {
     return fer_node_fail(node, FER_INVALID_MODEL,
                          "the pads remove more than an input of size %" PRId64 " produces",
@@ -239,13 +238,22 @@ int64_t fer_window_tap_count(const fer_window* window) {
   return count;
 }
 
-int64_t fer_window_source(const fer_window* window, int64_t position, int64_t tap) {
+/* The input coordinate that a tap joins to an output coordinate; negative if there is none. */
+static int64_t source_along(const fer_window_axis* axis, bool transposed, int64_t output,
+                            int64_t tap) {
+  const int64_t offset = (tap * axis->dilation) - axis->pad_begin;
+  if (!transposed) {
+    return (output * axis->stride) + offset;
+  }
+  return (output - offset) % axis->stride == 0 ? (output - offset) / axis->stride : -1;
+}
+
+static int64_t source_of(const fer_window* window, bool transposed, int64_t position, int64_t tap) {
   int64_t source = 0;
   int64_t step = 1;
   for (int i = window->rank - 1; i >= 0; i--) {
     const fer_window_axis* axis = &window->axes[i];
-    const int64_t at = ((position % axis->output) * axis->stride) +
-                       ((tap % axis->kernel) * axis->dilation) - axis->pad_begin;
+    const int64_t at = source_along(axis, transposed, position % axis->output, tap % axis->kernel);
     if (at < 0 || at >= axis->input) {
       return -1;
     }
@@ -255,4 +263,12 @@ int64_t fer_window_source(const fer_window* window, int64_t position, int64_t ta
     tap /= axis->kernel;
   }
   return source;
+}
+
+int64_t fer_window_source(const fer_window* window, int64_t position, int64_t tap) {
+  return source_of(window, false, position, tap);
+}
+
+int64_t fer_transposed_window_source(const fer_window* window, int64_t position, int64_t tap) {
+  return source_of(window, true, position, tap);
 }
