@@ -23,5 +23,16 @@ extern const fer_kernel fer_cpu_convolution_kernels[];
 extern const fer_kernel fer_cpu_matmul_kernels[];
 extern const fer_kernel fer_cpu_pooling_kernels[];
 extern const fer_kernel fer_cpu_einsum_kernels[];
+extern const fer_kernel fer_cpu_unary_kernels[];
+extern const fer_kernel fer_cpu_binary_kernels[];
+extern const fer_kernel fer_cpu_cast_kernels[];
+extern const fer_kernel fer_cpu_reduce_kernels[];
+extern const fer_kernel fer_cpu_extreme_kernels[];
+extern const fer_kernel fer_cpu_cumulative_kernels[];
+extern const fer_kernel fer_cpu_softmax_kernels[];
+extern const fer_kernel fer_cpu_loss_kernels[];
+extern const fer_kernel fer_cpu_layer_norm_kernels[];
+extern const fer_kernel fer_cpu_group_norm_kernels[];
+extern const fer_kernel fer_cpu_channel_norm_kernels[];
 
 #endif

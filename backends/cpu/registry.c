@@ -30,6 +30,22 @@ static const fer_kernel* const families[] = {
     fer_cpu_einsum_kernels,
     NULL,
     // clang-format on
+    fer_cpu_control_kernels,
+    fer_cpu_sequence_kernels,
+    fer_cpu_random_kernels,
+    fer_cpu_signal_kernels,
+    fer_cpu_unary_kernels,
+    fer_cpu_binary_kernels,
+    fer_cpu_cast_kernels,
+    fer_cpu_reduce_kernels,
+    fer_cpu_extreme_kernels,
+    fer_cpu_cumulative_kernels,
+    fer_cpu_softmax_kernels,
+    fer_cpu_loss_kernels,
+    fer_cpu_layer_norm_kernels,
+    fer_cpu_group_norm_kernels,
+    fer_cpu_channel_norm_kernels,
+    NULL,
 };
 
 static bool has_op(const fer_kernel* kernel, const char* op) {

@@ -6,7 +6,6 @@
 #include "core/graph/narrow_float.h"
 
 #define SIGNED_TYPES (FER_SIGNED_INTEGERS | FER_ONLY(FER_INT4) | FER_ONLY(FER_INT2))
-#define WHOLE_TYPES (FER_INTEGERS | FER_TINY_INTEGERS | FER_ONLY(FER_BOOL))
 #define NARROW_FLOATS (FER_HALVES | FER_TINY_FLOATS)
 
 static uint64_t load_packed(int width, const uint8_t* bytes, int64_t index) {
@@ -108,14 +107,14 @@ double fer_load_double(fer_dtype dtype, const void* data, int64_t index) {
   if (dtype == FER_UINT64) {
     return (double)fer_load_bits(64, data, index);
   }
-  return fer_dtype_in(dtype, WHOLE_TYPES) ? (double)load_whole(dtype, data, index) : 0;
+  return fer_dtype_in(dtype, FER_WHOLE_DTYPES) ? (double)load_whole(dtype, data, index) : 0;
 }
 
 int64_t fer_load_integer(fer_dtype dtype, const void* data, int64_t index) {
   if (dtype == FER_INT64) {
     return (int64_t)fer_load_bits(64, data, index);
   }
-  if (fer_dtype_in(dtype, WHOLE_TYPES)) {
+  if (fer_dtype_in(dtype, FER_WHOLE_DTYPES)) {
     return load_whole(dtype, data, index);
   }
   return fer_truncate(fer_load_double(dtype, data, index));
@@ -142,13 +141,13 @@ void fer_store_double(fer_dtype dtype, void* data, int64_t index, double value) 
   } else if (fer_dtype_in(dtype, NARROW_FLOATS)) {
     const uint32_t code = fer_narrow_float_encode(dtype, value, !fer_dtype_in(dtype, FER_HALVES));
     fer_store_bits(fer_dtype_bits(dtype), data, index, code);
-  } else if (fer_dtype_in(dtype, WHOLE_TYPES)) {
+  } else if (fer_dtype_in(dtype, FER_WHOLE_DTYPES)) {
     fer_store_bits(fer_dtype_bits(dtype), data, index, whole_bits(dtype, value));
   }
 }
 
 void fer_store_integer(fer_dtype dtype, void* data, int64_t index, int64_t value) {
-  if (fer_dtype_in(dtype, WHOLE_TYPES)) {
+  if (fer_dtype_in(dtype, FER_WHOLE_DTYPES)) {
     const uint64_t bits = dtype == FER_BOOL ? value != 0 : (uint64_t)value;
     fer_store_bits(fer_dtype_bits(dtype), data, index, bits);
   } else if (dtype == FER_FLOAT32) {
@@ -156,30 +155,5 @@ void fer_store_integer(fer_dtype dtype, void* data, int64_t index, int64_t value
     fer_store_double(dtype, data, index, (float)value);
   } else {
     fer_store_double(dtype, data, index, (double)value);
-  }
-}
-
-void fer_convert(fer_dtype to_dtype, void* to, fer_dtype from_dtype, const void* from,
-                 int64_t count) {
-  if (count == 0) {
-    return;
-  }
-  const size_t bytes = fer_dtype_bytes(to_dtype, count);
-  if (to_dtype == from_dtype) {
-    memmove(to, from, bytes);
-    return;
-  }
-  if (fer_dtype_in(to_dtype, FER_PACKED_DTYPES)) {
-    ((uint8_t*)to)[bytes - 1] = 0;
-  }
-  const bool fits_int64 = from_dtype != FER_UINT64 || fer_dtype_in(to_dtype, WHOLE_TYPES);
-  if (fer_dtype_in(from_dtype, WHOLE_TYPES) && fits_int64) {
-    for (int64_t i = 0; i < count; i++) {
-      fer_store_integer(to_dtype, to, i, load_whole(from_dtype, from, i));
-    }
-    return;
-  }
-  for (int64_t i = 0; i < count; i++) {
-    fer_store_double(to_dtype, to, i, fer_load_double(from_dtype, from, i));
   }
 }

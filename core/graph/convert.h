@@ -5,6 +5,8 @@
 
 #include "core/graph/dtype.h"
 
+#define FER_WHOLE_DTYPES (FER_INTEGERS | FER_TINY_INTEGERS | FER_ONLY(FER_BOOL))
+
 /* Rounds towards zero, and saturates; a NaN gives 0. This is how a float becomes an integer. A
  * narrower integer type then keeps the low bits, as it does of any integer. */
 int64_t fer_truncate(double value);

@@ -22,5 +22,13 @@ extern const fer_op fer_convolution_ops[];
 extern const fer_op fer_matmul_ops[];
 extern const fer_op fer_pooling_ops[];
 extern const fer_op fer_einsum_ops[];
+extern const fer_op fer_unary_ops[];
+extern const fer_op fer_binary_ops[];
+extern const fer_op fer_cast_ops[];
+extern const fer_op fer_reduce_ops[];
+extern const fer_op fer_axis_ops[];
+extern const fer_op fer_loss_ops[];
+extern const fer_op fer_layer_norm_ops[];
+extern const fer_op fer_channel_norm_ops[];
 
 #endif

@@ -8,6 +8,7 @@
  *   fer_mask                            a truth value for each lane; & | ^ combine them
  *   fer_vector_load_part(from, count)   touches `count` floats, 0 to FER_LANES; the rest are zero
  *   fer_vector_store_part(to, v, count)
+ *   fer_vector_load_halves(from), _store_halves(to, v)   FER_LANES float16 values
  *   fer_vector_fma(a, b, c)             a * b + c
  *   fer_vector_min(a, b), _max(a, b)    a NaN in `b` is passed on; one in `a` may be dropped
  *   fer_vector_sqrt(v)

@@ -73,4 +73,12 @@ FER_INLINE float fer_vector_largest(fer_vector x) {
   return two[0] > two[1] ? two[0] : two[1];
 }
 
+FER_INLINE fer_vector fer_vector_load_halves(const void* from) {
+  return _mm256_cvtph_ps(_mm_loadu_si128(from));
+}
+
+FER_INLINE void fer_vector_store_halves(void* to, fer_vector vector) {
+  _mm_storeu_si128(to, _mm256_cvtps_ph(vector, _MM_FROUND_TO_NEAREST_INT));
+}
+
 #endif

@@ -51,4 +51,12 @@ FER_INLINE bool fer_mask_any(fer_mask mask) { return mask != 0; }
 FER_INLINE float fer_vector_sum(fer_vector x) { return _mm512_reduce_add_ps(x); }
 FER_INLINE float fer_vector_largest(fer_vector x) { return _mm512_reduce_max_ps(x); }
 
+FER_INLINE fer_vector fer_vector_load_halves(const void* from) {
+  return _mm512_cvtph_ps(_mm256_loadu_si256(from));
+}
+
+FER_INLINE void fer_vector_store_halves(void* to, fer_vector vector) {
+  _mm256_storeu_si256(to, _mm512_cvtps_ph(vector, _MM_FROUND_TO_NEAREST_INT));
+}
+
 #endif

@@ -95,13 +95,16 @@ static fer_status cumulative_shape(const fer_inference* inference) {
   return fer_shape_like_input(inference);
 }
 
-#define ALONG(name, default_axis)                                                             \
+#define ALONG(name, default_axis)                                                           \
   .type = (name), .inputs = "T", .outputs = "T", .dtypes = FER_FLOATS, .shape = axis_shape, \
-  .detail = &(const int) { default_axis }
+  .detail = &(const int) {                                                                  \
+    default_axis                                                                            \
+  }
 #define SOFTMAX(name) ALONG(name, -1), .attributes = "axis:int", .upgrade = upgrade_softmax
-#define CUMULATIVE(name)                                                        \
+#define CUMULATIVE(name)                                                      \
   .type = (name), .inputs = "T index", .outputs = "T", .dtypes = FER_NUMBERS, \
-  .attributes = "exclusive:int reverse:int", .shape_inputs = FER_INPUT(1), .shape = cumulative_shape
+  .attributes = "exclusive:int reverse:int", .shape_inputs = FER_INPUT(1),    \
+  .shape = cumulative_shape
 
 const fer_op fer_axis_ops[] = {
     {SOFTMAX("Softmax"), .expand = expand_softmax},

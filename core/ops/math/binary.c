@@ -133,8 +133,9 @@ static fer_status expand_mean(fer_node* node) {
 }
 
 #define BOOLEANS FER_ONLY(FER_BOOL)
-#define KIND(kind) .detail = &(const fer_binary_kind) { FER_BINARY_##kind }
-#define BROADCAST(name, takes, gives, allowed)                               \
+#define KIND(kind) \
+  .detail = &(const fer_binary_kind) { FER_BINARY_##kind }
+#define BROADCAST(name, takes, gives, allowed)                                \
   .type = (name), .inputs = (takes), .outputs = (gives), .dtypes = (allowed), \
   .flags = FER_OP_ELEMENTWISE, .shape = fer_shape_of_broadcast
 #define PLAIN(name, kind, allowed) BROADCAST(name, "T T", "T", allowed), KIND(kind)
@@ -171,7 +172,13 @@ const fer_op fer_binary_ops[] = {
     {VARIADIC("Sum", FER_NUMBERS), .expand = expand_sum},
     {VARIADIC("Mean", FER_FLOATS), .expand = expand_mean},
     {BROADCAST("Where", "bool T T", "T", FER_UNPACKED_DTYPES), .elements = fer_where_elements},
-    {.type = "PRelu", .inputs = "T T", .outputs = "T", .dtypes = FER_NUMBERS,
-     .flags = FER_OP_ELEMENTWISE, .upgrade = upgrade_prelu, .shape = prelu_shape, KIND(PRELU)},
+    {.type = "PRelu",
+     .inputs = "T T",
+     .outputs = "T",
+     .dtypes = FER_NUMBERS,
+     .flags = FER_OP_ELEMENTWISE,
+     .upgrade = upgrade_prelu,
+     .shape = prelu_shape,
+     KIND(PRELU)},
     {0},
 };

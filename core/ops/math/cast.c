@@ -15,9 +15,9 @@ fer_status fer_cast_mode_of(const fer_node* node, fer_cast_mode* out_mode) {
 
 /* Before opset 6, `to` is the type's name. */
 static fer_status upgrade_cast(fer_node* node) {
-  static const char* const names[] = {"UNDEFINED", "FLOAT", "UINT8", "INT8", "UINT16", "INT16",
-                                      "INT32", "INT64", "STRING", "BOOL", "FLOAT16", "DOUBLE",
-                                      "UINT32", "UINT64", NULL};
+  static const char* const names[] = {"UNDEFINED", "FLOAT",  "UINT8",  "INT8",   "UINT16",
+                                      "INT16",     "INT32",  "INT64",  "STRING", "BOOL",
+                                      "FLOAT16",   "DOUBLE", "UINT32", "UINT64", NULL};
   if (node->opset >= 6 || fer_node_string(node, "to", NULL) == NULL) {
     return FER_OK;
   }
@@ -71,7 +71,8 @@ static fer_status bit_cast_types(const fer_inference* inference) {
   fer_dtype to = FER_NO_DTYPE;
   FER_TRY(fer_node_dtype(inference->node, "to", FER_NO_DTYPE, &to));
   if (from == FER_STRING || to == FER_STRING || fer_dtype_bits(from) != fer_dtype_bits(to)) {
-    return fer_reject(inference, "cannot take the bits of %s as %s: both must be numbers of one width",
+    return fer_reject(inference,
+                      "cannot take the bits of %s as %s: both must be numbers of one width",
                       fer_dtype_name(from), fer_dtype_name(to));
   }
   fer_set_output_dtype(inference, 0, to);
@@ -79,13 +80,28 @@ static fer_status bit_cast_types(const fer_inference* inference) {
 }
 
 const fer_op fer_cast_ops[] = {
-    {.type = "Cast", .inputs = "T", .outputs = "tensor", .dtypes = CASTABLE,
-     .attributes = "to:int! saturate:int round_mode:string", .flags = FER_OP_ELEMENTWISE,
-     .upgrade = upgrade_cast, .types = cast_types, .shape = fer_shape_like_input,
+    {.type = "Cast",
+     .inputs = "T",
+     .outputs = "tensor",
+     .dtypes = CASTABLE,
+     .attributes = "to:int! saturate:int round_mode:string",
+     .flags = FER_OP_ELEMENTWISE,
+     .upgrade = upgrade_cast,
+     .types = cast_types,
+     .shape = fer_shape_like_input,
      .elements = cast_elements},
-    {.type = "CastLike", .inputs = "T U", .outputs = "U", .dtypes = CASTABLE,
-     .attributes = "saturate:int round_mode:string", .expand = expand_cast_like},
-    {.type = "BitCast", .inputs = "tensor", .outputs = "tensor", .attributes = "to:int!",
-     .flags = FER_OP_ELEMENTWISE, .types = bit_cast_types, .shape = fer_shape_like_input},
+    {.type = "CastLike",
+     .inputs = "T U",
+     .outputs = "U",
+     .dtypes = CASTABLE,
+     .attributes = "saturate:int round_mode:string",
+     .expand = expand_cast_like},
+    {.type = "BitCast",
+     .inputs = "tensor",
+     .outputs = "tensor",
+     .attributes = "to:int!",
+     .flags = FER_OP_ELEMENTWISE,
+     .types = bit_cast_types,
+     .shape = fer_shape_like_input},
     {0},
 };

@@ -214,7 +214,8 @@ static void build_statistics(fer_builder* builder, int index, fer_edge* batch, f
   fer_edge* flat = fer_build(builder, "Reshape", batch, fer_build_list(builder, -1));
   fer_edge* old = fer_build(builder, "Mul", fer_build_input_as(builder, index, dtype),
                             fer_build_scalar(builder, dtype, momentum));
-  fer_edge* change = fer_build(builder, "Mul", flat, fer_build_scalar(builder, dtype, 1 - momentum));
+  fer_edge* change =
+      fer_build(builder, "Mul", flat, fer_build_scalar(builder, dtype, 1 - momentum));
   results[index - 2] = fer_build_cast(builder, fer_build(builder, "Add", old, change), stored);
   results[index] = fer_build_cast(builder, flat, stored);
 }
@@ -251,8 +252,8 @@ static fer_status check_window(const fer_inference* inference) {
   return FER_OK;
 }
 
-#define GROUP_NORM(name)                                                           \
-  .type = (name), .inputs = "T T T", .outputs = "T", .dtypes = FER_FLOATS,         \
+#define GROUP_NORM(name)                                                   \
+  .type = (name), .inputs = "T T T", .outputs = "T", .dtypes = FER_FLOATS, \
   .types = group_norm_types, .shape = group_norm_shape, .expand = expand_group_norm
 
 const fer_op fer_channel_norm_ops[] = {
@@ -261,12 +262,21 @@ const fer_op fer_channel_norm_ops[] = {
      .upgrade = upgrade_group_norm},
     {GROUP_NORM("ferrule.GroupNorm"),
      .attributes = "num_groups:int! epsilon:float channels_last:int " FER_ACTIVATION_ATTRIBUTES},
-    {.type = "BatchNormalization", .inputs = "T U U V V", .outputs = "T V? V? V? V?",
-     .dtypes = FER_FLOATS, .attributes = "epsilon:float momentum:float training_mode:int",
-     .upgrade = upgrade_batch_norm, .types = batch_norm_types, .shape = batch_norm_shape,
+    {.type = "BatchNormalization",
+     .inputs = "T U U V V",
+     .outputs = "T V? V? V? V?",
+     .dtypes = FER_FLOATS,
+     .attributes = "epsilon:float momentum:float training_mode:int",
+     .upgrade = upgrade_batch_norm,
+     .types = batch_norm_types,
+     .shape = batch_norm_shape,
      .expand = expand_batch_norm},
-    {.type = "LRN", .inputs = "T", .outputs = "T", .dtypes = FER_FLOATS,
-     .attributes = "alpha:float beta:float bias:float size:int!", .types = check_window,
+    {.type = "LRN",
+     .inputs = "T",
+     .outputs = "T",
+     .dtypes = FER_FLOATS,
+     .attributes = "alpha:float beta:float bias:float size:int!",
+     .types = check_window,
      .shape = require_channels},
     {0},
 };

@@ -25,7 +25,8 @@ fer_edge* fer_build_axes_from(fer_builder* builder, fer_edge* tensor, int64_t fi
   const int rank = fer_edge_shape(tensor)->rank;
   if (rank == FER_RANK_UNKNOWN) {
     fer_edge* count = fer_build(builder, "Size", fer_build(builder, "Shape", tensor));
-    fer_edge* end = fer_build(builder, "Sub", count, fer_build_scalar(builder, FER_INT64, left_out));
+    fer_edge* end =
+        fer_build(builder, "Sub", count, fer_build_scalar(builder, FER_INT64, left_out));
     fer_edge* begin = fer_build_scalar(builder, FER_INT64, (double)first);
     return fer_build(builder, "Range", begin, end, fer_build_scalar(builder, FER_INT64, 1));
   }

@@ -22,7 +22,8 @@ fer_standardized fer_build_standardized(fer_builder* builder, fer_edge* x, fer_d
     steps.mean = fer_build_reduction(builder, "ReduceMean", x, axes);
     x = fer_build(builder, "Sub", x, steps.mean);
   }
-  steps.variance = fer_build_reduction(builder, "ReduceMean", fer_build(builder, "Mul", x, x), axes);
+  steps.variance =
+      fer_build_reduction(builder, "ReduceMean", fer_build(builder, "Mul", x, x), axes);
   fer_edge* epsilon = fer_build_scalar(builder, dtype, fer_norm_epsilon(builder->anchor));
   steps.deviation = fer_build(builder, "Sqrt", fer_build(builder, "Add", steps.variance, epsilon));
   steps.result = fer_build(builder, "Div", x, steps.deviation);
@@ -97,7 +98,8 @@ static fer_status expand_layer_norm(fer_node* node) {
     results[1] = fer_build_cast(&builder, x, output);
   } else if (norm.centred) {
     results[1] = fer_build_cast(&builder, steps.mean, stash);
-    results[2] = fer_build_cast(&builder, fer_build(&builder, "Reciprocal", steps.deviation), stash);
+    results[2] =
+        fer_build_cast(&builder, fer_build(&builder, "Reciprocal", steps.deviation), stash);
   }
   return fer_builder_replace_all(&builder, results, node->output_count);
 }
@@ -129,8 +131,12 @@ const fer_op fer_layer_norm_ops[] = {
      .attributes = "axis:int epsilon:float stash_type:int", .types = layer_norm_types},
     {LAYER_NORM("ferrule.AddLayerNorm"), .inputs = "T T T T?", .outputs = "T T?",
      .attributes = "epsilon:float rms:int"},
-    {.type = "MeanVarianceNormalization", .inputs = "T", .outputs = "T", .dtypes = FER_FLOATS,
-     .attributes = "axes:ints epsilon:float", .shape = fer_shape_like_input,
+    {.type = "MeanVarianceNormalization",
+     .inputs = "T",
+     .outputs = "T",
+     .dtypes = FER_FLOATS,
+     .attributes = "axes:ints epsilon:float",
+     .shape = fer_shape_like_input,
      .expand = expand_mean_variance},
     {0},
 };

@@ -41,8 +41,8 @@ static fer_status expand_cross_entropy(fer_node* node) {
   return fer_builder_replace_all(&builder, results, 2);
 }
 
-#define LOSS(name)                                                                     \
-  .type = (name), .inputs = "T index T?", .dtypes = FER_FLOATS,                        \
+#define LOSS(name)                                              \
+  .type = (name), .inputs = "T index T?", .dtypes = FER_FLOATS, \
   .attributes = "ignore_index:int reduction:string", .types = check_reduction, .shape = loss_shape
 
 const fer_op fer_loss_ops[] = {

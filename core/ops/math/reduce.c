@@ -114,12 +114,13 @@ static fer_status position_shape(const fer_inference* inference) {
   return FER_OK;
 }
 
-#define REDUCTION(name, allowed)                                                          \
-  .type = (name), .inputs = "T int64?", .outputs = "T", .dtypes = (allowed),              \
+#define REDUCTION(name, allowed)                                                       \
+  .type = (name), .inputs = "T int64?", .outputs = "T", .dtypes = (allowed),           \
   .attributes = "keepdims:int noop_with_empty_axes:int", .shape_inputs = FER_INPUT(1), \
   .upgrade = upgrade_reduce, .shape = reduce_shape
-#define KIND(kind) .detail = &(const fer_reduce_kind) { FER_REDUCE_##kind }
-#define POSITION(name)                                                         \
+#define KIND(kind) \
+  .detail = &(const fer_reduce_kind) { FER_REDUCE_##kind }
+#define POSITION(name)                                                      \
   .type = (name), .inputs = "T", .outputs = "int64", .dtypes = FER_NUMBERS, \
   .attributes = "axis:int keepdims:int select_last_index:int", .shape = position_shape
 #define ORDERED (FER_NUMBERS | FER_ONLY(FER_BOOL))

@@ -47,7 +47,8 @@ static fer_status upgrade_clip(fer_node* node) {
   for (int i = 0; i < 2; i++) {
     if (fer_node_attribute(node, bounds[i]) != NULL) {
       const float bound = fer_node_float(node, bounds[i], 0);
-      fer_set_input(&builder, node, i + 1, fer_build_scalar(&builder, fer_edge_dtype(input), bound));
+      fer_set_input(&builder, node, i + 1,
+                    fer_build_scalar(&builder, fer_edge_dtype(input), bound));
       fer_node_remove_attribute(node, bounds[i]);
     }
   }
@@ -74,16 +75,18 @@ static fer_status expand_gated(fer_node* node) {
   return fer_builder_replace_narrowed(&builder, fer_build(&builder, "Mul", gate, value));
 }
 
-#define ELEMENTWISE(name, kind, allowed)                                   \
+#define ELEMENTWISE(name, kind, allowed)                            \
   .type = (name), .dtypes = (allowed), .flags = FER_OP_ELEMENTWISE, \
-  .detail = &(const fer_unary_kind) { FER_UNARY_##kind }
+  .detail = &(const fer_unary_kind) {                               \
+    FER_UNARY_##kind                                                \
+  }
 #define UNARY(name, kind, allowed) \
   ELEMENTWISE(name, kind, allowed), .inputs = "T", .outputs = "T", .shape = fer_shape_like_input
 #define ACTIVATION(name) UNARY(name, ACTIVATION, FER_FLOATS)
-#define TEST(name, kind)                                                                     \
+#define TEST(name, kind)                                                                   \
   ELEMENTWISE(name, kind, FER_FLOATS | FER_TINY_FLOATS), .inputs = "T", .outputs = "bool", \
       .shape = fer_shape_like_input
-#define GATED(name, gate)                                                                  \
+#define GATED(name, gate)                                                                      \
   .type = (name), .inputs = "T T", .outputs = "T", .dtypes = FER_FLOATS, .shape = gated_shape, \
   .expand = expand_gated, .detail = (gate)
 
