@@ -32,7 +32,8 @@ fer_edge* fer_layout_twin(const fer_layout* layout, const fer_edge* edge) {
 
 fer_edge* fer_layout_channels_last(fer_layout* layout, fer_edge* edge, int rank) {
   fer_builder* builder = &layout->builder;
-  const int missing = rank - fer_edge_shape(edge)->rank;
+  const int own_rank = fer_edge_shape(edge)->rank;
+  const int missing = own_rank == FER_RANK_UNKNOWN ? 0 : rank - own_rank;
   int64_t order[FER_MAX_RANK];
   fer_layout_order(rank, order);
   if (missing > 0) {

@@ -133,20 +133,13 @@ static dnnl_status_t describe_matmul(compilation* work) {
 
 static dnnl_status_t describe_convolution(compilation* work) {
   const fer_onednn_problem* problem = work->problem;
-  dnnl_dims_t strides = {0};
-  dnnl_dims_t gaps = {0};
-  dnnl_dims_t pads_begin = {0};
-  dnnl_dims_t pads_end = {0};
-  memcpy(strides, problem->strides, sizeof problem->strides);
-  memcpy(gaps, problem->gaps, sizeof problem->gaps);
-  memcpy(pads_begin, problem->pads_begin, sizeof problem->pads_begin);
-  memcpy(pads_end, problem->pads_end, sizeof problem->pads_end);
   const bool transposed = problem->kind == FER_ONEDNN_DECONVOLUTION;
   return (transposed ? dnnl_deconvolution_forward_primitive_desc_create
                      : dnnl_convolution_forward_primitive_desc_create)(
       &work->description, fer_onednn_engine(), dnnl_forward_inference,
       transposed ? dnnl_deconvolution_direct : dnnl_convolution_direct, work->source, work->weights,
-      work->bias, work->result, strides, gaps, pads_begin, pads_end, work->attributes);
+      work->bias, work->result, problem->strides, problem->gaps, problem->pads_begin,
+      problem->pads_end, work->attributes);
 }
 
 static bool is_reference(const_dnnl_primitive_desc_t description) {

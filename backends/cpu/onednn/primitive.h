@@ -11,8 +11,8 @@ enum { FER_ONEDNN_MAX_RANK = 6, FER_ONEDNN_MAX_SPATIAL = 3 };
 /* Axes are in oneDNN's logical order, and strides count elements. A rank of 0 is no tensor. */
 typedef struct fer_onednn_tensor {
   int64_t rank;
-  int64_t dims[FER_ONEDNN_MAX_RANK];
-  int64_t strides[FER_ONEDNN_MAX_RANK];
+  dnnl_dims_t dims;
+  dnnl_dims_t strides;
 } fer_onednn_tensor;
 
 typedef enum fer_onednn_kind {
@@ -27,10 +27,10 @@ typedef struct fer_onednn_problem {
   fer_onednn_tensor weights;
   fer_onednn_tensor bias;
   fer_onednn_tensor result;
-  int64_t strides[FER_ONEDNN_MAX_SPATIAL];
-  int64_t gaps[FER_ONEDNN_MAX_SPATIAL]; /* dilations, less one */
-  int64_t pads_begin[FER_ONEDNN_MAX_SPATIAL];
-  int64_t pads_end[FER_ONEDNN_MAX_SPATIAL];
+  dnnl_dims_t strides;
+  dnnl_dims_t gaps; /* dilations, less one */
+  dnnl_dims_t pads_begin;
+  dnnl_dims_t pads_end;
   fer_onednn_kind kind;
   fer_activation activation;
   int32_t threads;

@@ -8,8 +8,8 @@
 /* All that a packed copy depends on, other than the weights themselves. */
 typedef struct packing_key {
   fer_onednn_tensor plain;
-  int64_t padded_dims[FER_ONEDNN_MAX_RANK];
-  int64_t strides[FER_ONEDNN_MAX_RANK];
+  dnnl_dims_t padded_dims;
+  dnnl_dims_t strides;
   dnnl_dims_t block_sizes;
   dnnl_dims_t block_axes;
 } packing_key;
