@@ -69,9 +69,6 @@ static bool accepts(const fer_kernel* kernel, const fer_node* node) {
 
 const fer_kernel* fer_cpu_find_kernel(const fer_place* place, const fer_node* node) {
   (void)place;
-  if (node->op->kernel != NULL) {
-    return node->op->kernel;
-  }
   for (const fer_kernel* const* family = families; *family != NULL; family++) {
     for (const fer_kernel* kernel = *family; kernel->op != NULL; kernel++) {
       if (has_op(kernel, node->type) && accepts(kernel, node)) {

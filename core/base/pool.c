@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/base/checked.h"
+#include "core/base/meter.h"
 #include "core/base/platform.h"
 #include "core/base/text.h"
 
@@ -15,12 +16,22 @@ struct fer_pool {
   fer_mutex lock; /* guards what follows; never held while the source is called */
   fer_pool_stats stats;
   uint64_t promised;   /* bytes that the source is being asked for */
+  uint64_t set_aside;  /* what is left in all reservations */
   uint64_t high_water; /* the most in use since the cache was last dropped */
   size_t cached_count;
   fer_block cache[CACHE_CAPACITY]; /* oldest first */
   fer_mutex reclaimers_lock;
   fer_reclaimer* reclaimers;
 };
+
+struct fer_reservation {
+  fer_object object; /* each block taken out of it holds a reference */
+  fer_pool* pool;
+  uint64_t remaining; /* guarded by the pool's lock, as `ended` is */
+  bool ended;
+};
+
+static _Thread_local fer_reservation* drawn_on;
 
 const char* fer_purpose_name(fer_purpose purpose) {
   static const char* const names[FER_PURPOSE_COUNT] = {
@@ -103,11 +114,16 @@ static void raise_to(uint64_t* most, uint64_t value) {
   }
 }
 
+static bool is_reserved(const fer_pool* pool, size_t size) {
+  return drawn_on != NULL && drawn_on->pool == pool && drawn_on->remaining >= size;
+}
+
 static void count_in_use(fer_pool* pool, const fer_block* block) {
   fer_pool_stats* stats = &pool->stats;
+  fer_meter_count(block->purpose, (int64_t)block->size);
   stats->in_use += block->size;
   stats->in_use_for[block->purpose] += block->size;
-  raise_to(&stats->peak, stats->in_use);
+  raise_to(&stats->peak, stats->in_use + pool->set_aside);
   raise_to(&stats->peak_for[block->purpose], stats->in_use_for[block->purpose]);
   raise_to(&pool->high_water, stats->in_use);
 }
@@ -123,7 +139,7 @@ static fer_block take_cached(fer_pool* pool, size_t index) {
 
 /* Under a limit only an exact fit will do, so that what a run needs never depends on history. */
 static bool reuse_cached(fer_pool* pool, fer_block* block) {
-  const size_t slack = pool->stats.limit == 0 ? block->size / 8 : 0;
+  const size_t slack = pool->stats.limit == 0 && block->reservation == NULL ? block->size / 8 : 0;
   size_t best = CACHE_CAPACITY;
   size_t best_waste = slack + 1;
   for (size_t index = pool->cached_count; index > 0 && best_waste > 0; index--) {
@@ -139,7 +155,6 @@ static bool reuse_cached(fer_pool* pool, fer_block* block) {
   const fer_block cached = take_cached(pool, best);
   block->memory = cached.memory;
   block->size = cached.size;
-  count_in_use(pool, block);
   return true;
 }
 
@@ -152,42 +167,70 @@ static void free_unlocked(fer_pool* pool, fer_block block) {
   pool->promised -= block.size;
 }
 
-static uint64_t total_with(const fer_pool* pool, size_t size) {
-  return pool->stats.in_use + pool->stats.cached + pool->promised + size;
+static uint64_t held_from_source(const fer_pool* pool) {
+  return pool->stats.in_use + pool->stats.cached + pool->promised;
 }
 
 /* The cache may raise the total only a little above the most that was ever needed. */
-static void shrink_cache_for(fer_pool* pool, size_t size) {
+static void shrink_cache(fer_pool* pool) {
   uint64_t ceiling = pool->high_water;
-  raise_to(&ceiling, pool->stats.in_use + size);
+  raise_to(&ceiling, pool->stats.in_use + pool->promised);
   ceiling += (ceiling / 16) + CACHE_ALLOWANCE;
   if (pool->stats.limit != 0 && pool->stats.limit < ceiling) {
     ceiling = pool->stats.limit;
   }
-  while (pool->cached_count > 0 && total_with(pool, size) > ceiling) {
+  while (pool->cached_count > 0 && held_from_source(pool) > ceiling) {
     free_unlocked(pool, take_cached(pool, 0));
   }
 }
 
-static fer_status acquire_locked(fer_pool* pool, fer_block* block) {
-  if (block->purpose >= FER_FOR_ACTIVATIONS && reuse_cached(pool, block)) {
-    return FER_OK;
+/* What the limit has to cover even with the cache empty. */
+static uint64_t committed(const fer_pool* pool) {
+  return pool->stats.in_use + pool->promised + pool->set_aside;
+}
+
+static fer_status check_limit(const fer_pool* pool, size_t size, const char* purpose) {
+  const uint64_t needed = committed(pool) + size;
+  if (pool->stats.limit != 0 && needed > pool->stats.limit) {
+    return fer_fail_at_limit(&(fer_shortage){size, pool->stats.limit, needed, purpose});
   }
-  shrink_cache_for(pool, block->size);
-  const uint64_t total = total_with(pool, block->size);
-  if (pool->stats.limit != 0 && total > pool->stats.limit) {
-    return fer_fail_at_limit(
-        &(fer_shortage){block->size, pool->stats.limit, total, fer_purpose_name(block->purpose)});
+  return FER_OK;
+}
+
+static void refund(fer_pool* pool, const fer_block* block) {
+  if (block->reservation != NULL && !block->reservation->ended) {
+    block->reservation->remaining += block->size;
+    pool->set_aside += block->size;
   }
+}
+
+static fer_status ask_source(fer_pool* pool, fer_block* block) {
   pool->promised += block->size;
+  shrink_cache(pool);
   pool->stats.source_calls++;
   fer_mutex_unlock(&pool->lock);
   block->memory = pool->source.allocate(pool->source.context, block->size, FER_ALIGNMENT);
   fer_mutex_lock(&pool->lock);
   pool->promised -= block->size;
   if (block->memory == NULL) {
+    refund(pool, block);
     return fail_for_source(block->size, block->purpose, pool->stats.in_use);
   }
+  return FER_OK;
+}
+
+static fer_status acquire_locked(fer_pool* pool, fer_block* block) {
+  block->reservation = is_reserved(pool, block->size) ? drawn_on : NULL;
+  if (block->reservation != NULL) {
+    drawn_on->remaining -= block->size;
+    pool->set_aside -= block->size;
+  } else {
+    FER_TRY(check_limit(pool, block->size, fer_purpose_name(block->purpose)));
+  }
+  if (block->purpose < FER_FOR_ACTIVATIONS || !reuse_cached(pool, block)) {
+    FER_TRY(ask_source(pool, block));
+  }
+  fer_retain(block->reservation);
   count_in_use(pool, block);
   return FER_OK;
 }
@@ -224,6 +267,8 @@ void fer_pool_release(fer_pool* pool, fer_block* block) {
   fer_mutex_lock(&pool->lock);
   pool->stats.in_use -= block->size;
   pool->stats.in_use_for[block->purpose] -= block->size;
+  refund(pool, block);
+  fer_meter_count(block->purpose, -(int64_t)block->size);
   if (block->purpose >= FER_FOR_ACTIVATIONS) {
     unwanted = pool->cached_count == CACHE_CAPACITY ? take_cached(pool, 0) : (fer_block){0};
     pool->cache[pool->cached_count++] = *block;
@@ -233,6 +278,7 @@ void fer_pool_release(fer_pool* pool, fer_block* block) {
     free_unlocked(pool, unwanted);
   }
   fer_mutex_unlock(&pool->lock);
+  fer_release(block->reservation);
   *block = (fer_block){0};
 }
 
@@ -260,15 +306,15 @@ void fer_pool_trim(fer_pool* pool) {
 
 static fer_status try_set_limit(fer_pool* pool, uint64_t limit) {
   fer_mutex_lock(&pool->lock);
-  while (limit != 0 && pool->cached_count > 0 && total_with(pool, 0) > limit) {
+  while (limit != 0 && pool->cached_count > 0 && held_from_source(pool) > limit) {
     free_unlocked(pool, take_cached(pool, 0));
   }
-  const uint64_t total = total_with(pool, 0);
+  const uint64_t total = committed(pool);
   const bool fits = limit == 0 || total <= limit;
   if (fits) {
     pool->stats.limit = limit;
     if (limit != 0 && pool->stats.peak > limit) {
-      pool->stats.peak = pool->stats.in_use;
+      pool->stats.peak = pool->stats.in_use + pool->set_aside;
     }
   }
   fer_mutex_unlock(&pool->lock);
@@ -294,19 +340,24 @@ fer_status fer_pool_set_limit(fer_pool* pool, uint64_t limit) {
 
 fer_pool_stats fer_pool_get_stats(fer_pool* pool) {
   fer_mutex_lock(&pool->lock);
-  const fer_pool_stats stats = pool->stats;
+  fer_pool_stats stats = pool->stats;
+  /* Cached blocks can serve the reservations, so they do not count twice. */
+  stats.in_use += pool->set_aside;
+  stats.in_use_for[FER_FOR_ACTIVATIONS] += pool->set_aside;
+  stats.cached -= stats.cached < pool->set_aside ? stats.cached : pool->set_aside;
   fer_mutex_unlock(&pool->lock);
   return stats;
 }
 
 void fer_pool_reset_peak(fer_pool* pool) {
   fer_mutex_lock(&pool->lock);
-  pool->stats.peak = pool->stats.in_use;
+  pool->stats.peak = pool->stats.in_use + pool->set_aside;
   memcpy(pool->stats.peak_for, pool->stats.in_use_for, sizeof pool->stats.peak_for);
   fer_mutex_unlock(&pool->lock);
 }
 
 void fer_pool_count_mapped(fer_pool* pool, int64_t change) {
+  fer_meter_count_mapped(change);
   fer_mutex_lock(&pool->lock);
   pool->stats.mapped += (uint64_t)change;
   fer_mutex_unlock(&pool->lock);
@@ -329,4 +380,56 @@ void fer_pool_remove_reclaimer(fer_pool* pool, fer_reclaimer* reclaimer) {
     *link = reclaimer->next;
   }
   fer_mutex_unlock(&pool->reclaimers_lock);
+}
+
+/* ---- Reservations ---- */
+
+static fer_status try_set_aside(fer_reservation* reservation, size_t size) {
+  fer_pool* pool = reservation->pool;
+  fer_mutex_lock(&pool->lock);
+  const fer_status status = check_limit(pool, size, "the reservation for the given bounds");
+  if (status == FER_OK) {
+    reservation->remaining = size;
+    pool->set_aside += size;
+    raise_to(&pool->stats.peak, pool->stats.in_use + pool->set_aside);
+  }
+  fer_mutex_unlock(&pool->lock);
+  return status;
+}
+
+fer_status fer_reservation_new(fer_pool* pool, size_t size, fer_reservation** out_reservation) {
+  fer_reservation* reservation = NULL;
+  FER_TRY(fer_allocate(pool, sizeof *reservation, FER_FOR_GRAPH, (void*)&reservation));
+  fer_object_init(&reservation->object, fer_free);
+  reservation->pool = pool;
+  fer_status status = try_set_aside(reservation, size);
+  if (status != FER_OK) {
+    fer_pool_trim(pool);
+    status = try_set_aside(reservation, size);
+  }
+  if (status != FER_OK) {
+    fer_release(reservation);
+    return status;
+  }
+  *out_reservation = reservation;
+  return FER_OK;
+}
+
+void fer_reservation_end(fer_reservation* reservation) {
+  if (reservation == NULL) {
+    return;
+  }
+  fer_pool* pool = reservation->pool;
+  fer_mutex_lock(&pool->lock);
+  pool->set_aside -= reservation->remaining;
+  reservation->remaining = 0;
+  reservation->ended = true;
+  fer_mutex_unlock(&pool->lock);
+  fer_release(reservation);
+}
+
+fer_reservation* fer_reservation_draw_on(fer_reservation* reservation) {
+  fer_reservation* before = drawn_on;
+  drawn_on = reservation;
+  return before;
 }

@@ -64,10 +64,24 @@ void fer_pool_drop_cache(fer_pool* pool);
 /* Adds `change` bytes to the `mapped` statistic. */
 void fer_pool_count_mapped(fer_pool* pool, int64_t change);
 
+/* A part of a pool's limit that is set aside, and counts as in use. Only a thread that draws on it
+ * can take blocks out of it, and they go back into it when they are released. */
+typedef struct fer_reservation fer_reservation;
+
+FER_MUST_CHECK fer_status fer_reservation_new(fer_pool* pool, size_t size,
+                                              fer_reservation** out_reservation);
+
+/* Gives the unused part back. NULL is ignored. */
+void fer_reservation_end(fer_reservation* reservation);
+
+/* Has the calling thread draw on `reservation`, or on none for NULL. Returns the one before. */
+fer_reservation* fer_reservation_draw_on(fer_reservation* reservation);
+
 typedef struct fer_block {
   void* memory; /* NULL for no block */
   size_t size;
   fer_purpose purpose;
+  fer_reservation* reservation; /* the one it was taken out of, if any */
 } fer_block;
 
 /* Returns a block of at least `size` bytes, aligned to FER_ALIGNMENT. Cached blocks are released,

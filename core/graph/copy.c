@@ -120,7 +120,7 @@ fer_status fer_node_inline(fer_node* node, fer_graph* body, const fer_use* argum
     fer_node* moved = body->first;
     fer_node_unlink(moved);
     fer_graph_insert(node->graph, node, moved);
-    moved->place = node->place;
+    moved->place = moved->place != NULL ? moved->place : node->place;
     moved->analysed = false;
   }
   for (int index = 0; index < body->output_count; index++) {

@@ -11,7 +11,7 @@ FER_MUST_CHECK fer_status fer_graph_copy(fer_module* module, const fer_graph* so
 
 /* Moves the nodes of `body`, a graph of the same module, in before `node`, and removes `node`.
  * The body's inputs become `arguments` (omitted ones past `argument_count`), and the node's outputs
- * become the body's. The moved nodes take the node's place, in the sense of placement. */
+ * become the body's. Moved nodes that have no place yet take the node's. */
 FER_MUST_CHECK fer_status fer_node_inline(fer_node* node, fer_graph* body, const fer_use* arguments,
                                           int argument_count);
 

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "core/base/checked.h"
+#include "core/base/file.h"
 #include "core/graph/value.h"
 
 static size_t header_size(void) { return fer_round_up(sizeof(fer_tensor), FER_ALIGNMENT); }
@@ -214,6 +215,12 @@ bool fer_tensor_is_plain(const fer_tensor* tensor) {
   const size_t size = fer_dtype_size(tensor->dtype);
   const size_t alignment = size > sizeof(double) ? sizeof(double) : size;
   return !tensor->strided && (alignment == 0 || ((uintptr_t)tensor->data & (alignment - 1)) == 0);
+}
+
+void fer_tensor_drop_pages(const fer_tensor* tensor) {
+  if (tensor->mapped) {
+    fer_drop_mapped_pages(tensor->data, fer_tensor_bytes(tensor));
+  }
 }
 
 bool fer_tensors_overlap(const fer_tensor* a, const fer_tensor* b) {

@@ -64,6 +64,9 @@ void fer_tensor_copy_elements(fer_tensor* to, const fer_tensor* from);
 /* Whether kernels can use `data` as it is: row-major, and aligned for its element type. */
 bool fer_tensor_is_plain(const fer_tensor* tensor);
 
+/* Takes a mapped tensor out of the resident set, once a copy of it serves instead. */
+void fer_tensor_drop_pages(const fer_tensor* tensor);
+
 /* Whether the spans of memory that the two lie in meet. */
 bool fer_tensors_overlap(const fer_tensor* a, const fer_tensor* b);
 

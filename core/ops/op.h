@@ -18,6 +18,10 @@ typedef struct fer_inference {
 
 #define FER_INPUT(index) ((uint32_t)1 << (index))
 
+static inline bool fer_input_is_in(int index, uint32_t inputs) {
+  return index < 32 && (inputs & FER_INPUT(index)) != 0;
+}
+
 enum {
   /* Its kernel creates its outputs, since their shapes depend on more data than a plan should be
    * keyed by, or since it takes or gives something other than tensors. Ends a stretch. */

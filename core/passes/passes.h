@@ -14,8 +14,8 @@ typedef struct fer_compiler {
   /* A custom operator by its type, or NULL. Custom operators come before built-in ones. */
   const fer_op* (*find_custom_op)(void* context, const char* type);
 
-  /* Sets `node->place`, unless it is set, and says whether a kernel there accepts the node. */
-  bool (*place)(void* context, fer_node* node);
+  /* Whether a kernel in the node's place accepts it. */
+  bool (*has_kernel)(void* context, fer_node* node);
 
   /* Computes a node whose inputs are all constants, and whose outputs' shapes are known. */
   fer_status (*evaluate)(void* context, const fer_node* node, fer_tensor** out_tensors);

@@ -45,4 +45,10 @@ typedef struct fer_config {
   bool skip_optimization;
 } fer_config;
 
+/* A copy that lives in `arena`, without the bounds, and with a snapshot of the registry. */
+fer_status fer_config_copy(const fer_config* config, fer_arena* arena, fer_config* out_config);
+
+/* Whether two such copies give the same program. */
+bool fer_configs_compile_alike(const fer_config* a, const fer_config* b);
+
 #endif

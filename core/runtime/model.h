@@ -2,6 +2,7 @@
 #ifndef FERRULE_CORE_RUNTIME_MODEL_H_
 #define FERRULE_CORE_RUNTIME_MODEL_H_
 
+#include "core/base/meter.h"
 #include "core/base/platform.h"
 #include "core/formats/source.h"
 
@@ -9,6 +10,7 @@ typedef struct fer_model {
   fer_object object;
   fer_pool* pool;
   fer_document document;
+  fer_meter footprint;          /* of reading */
   fer_mutex lock;               /* guards `programs` */
   struct fer_program* programs; /* those that sessions hold, for further sessions to share */
 } fer_model;
@@ -18,5 +20,8 @@ fer_status fer_model_new(fer_pool* pool, const fer_source* source, fer_model** o
 /* Finds a port by name, or fails with FER_INVALID_INPUT and lists the names that there are. */
 fer_status fer_model_input_index(const fer_model* model, const char* name, int* out_index);
 fer_status fer_model_output_index(const fer_model* model, const char* name, int* out_index);
+
+/* Fails with FER_INVALID_INPUT unless a value of the type `given` suits the port. */
+fer_status fer_port_check(const fer_port* port, const char* what, const fer_type* given);
 
 #endif

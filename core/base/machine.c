@@ -1,0 +1,43 @@
+#include "core/base/machine.h"
+
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+static void find_name(fer_text* name) {
+#ifdef __x86_64__
+  enum { FIRST_BRAND_LEAF = 2, BRAND_LEAVES = 3 };
+  unsigned words[BRAND_LEAVES][4] = {{0}};
+  for (unsigned leaf = 0; leaf < BRAND_LEAVES; leaf++) {
+    unsigned* word = words[leaf];
+    __get_cpuid(0x80000000U + FIRST_BRAND_LEAF + leaf, &word[0], &word[1], &word[2], &word[3]);
+  }
+  memcpy(name->chars, words, sizeof words);
+#endif
+  struct utsname system;
+  if (name->chars[0] == '\0' && uname(&system) == 0) {
+    fer_text_append(name->chars, sizeof name->chars, "%s", system.machine);
+  }
+}
+
+fer_text fer_processor_name(void) {
+  fer_text padded = {""};
+  find_name(&padded);
+  const char* start = padded.chars + strspn(padded.chars, " ");
+  int length = (int)strlen(start);
+  while (length > 0 && start[length - 1] == ' ') {
+    length--;
+  }
+  fer_text name = {""};
+  fer_text_append(name.chars, sizeof name.chars, "%.*s", length, start);
+  fer_text_make_utf8(name.chars);
+  return name;
+}
+
+uint64_t fer_physical_memory(void) {
+  const long pages = sysconf(_SC_PHYS_PAGES);
+  return pages > 0 ? (uint64_t)pages * (uint64_t)sysconf(_SC_PAGESIZE) : 0;
+}

@@ -1,0 +1,12 @@
+/* What the machine is, for showing to people. */
+#ifndef FERRULE_CORE_BASE_MACHINE_H_
+#define FERRULE_CORE_BASE_MACHINE_H_
+
+#include "core/base/text.h"
+
+fer_text fer_processor_name(void);
+
+/* In bytes; 0 if the system does not say. */
+uint64_t fer_physical_memory(void);
+
+#endif

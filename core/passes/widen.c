@@ -1,0 +1,103 @@
+/* Lets a kernel for float32 or 8-bit integers serve the narrower types. Between two widened nodes
+ * a value stays wide, which is faster and more accurate than rounding it and back. */
+#include "core/graph/builder.h"
+#include "core/passes/analysis.h"
+
+/* FER_NO_DTYPE for an edge that is absent or wide enough. */
+static fer_dtype wider_dtype(const fer_edge* edge) {
+  if (edge == NULL || edge->fact.type.kind != FER_KIND_TENSOR || edge->fact.type.optional) {
+    return FER_NO_DTYPE;
+  }
+  const fer_dtype dtype = fer_edge_dtype(edge);
+  if (fer_dtype_in(dtype, FER_HALVES | FER_TINY_FLOATS)) {
+    return FER_FLOAT32;
+  }
+  if (fer_dtype_in(dtype, FER_TINY_INTEGERS)) {
+    return dtype == FER_INT4 || dtype == FER_INT2 ? FER_INT8 : FER_UINT8;
+  }
+  return FER_NO_DTYPE;
+}
+
+static fer_edge* edge_at(const fer_node* node, int position) {
+  return position < node->input_count ? node->inputs[position].edge
+                                      : node->outputs[position - node->input_count];
+}
+
+/* Asks for a kernel while the node's edges pretend to be wide. */
+static fer_status would_be_accepted(const fer_compiler* compiler, fer_node* node, bool* out_yes) {
+  const int count = node->input_count + node->output_count;
+  fer_dtype* narrow = NULL;
+  FER_TRY(fer_allocate(node->graph->module->pool, (size_t)count * sizeof *narrow, FER_FOR_SCRATCH,
+                       (void*)&narrow));
+  for (int position = 0; position < count; position++) {
+    fer_edge* edge = edge_at(node, position);
+    if (wider_dtype(edge) != FER_NO_DTYPE) {
+      narrow[position] = fer_edge_dtype(edge);
+      edge->fact.type.dtype = wider_dtype(edge);
+      edge->fact.data = NULL;
+    }
+  }
+  *out_yes = compiler->has_kernel(compiler->context, node);
+  for (int position = 0; position < count; position++) {
+    fer_edge* edge = edge_at(node, position);
+    if (narrow[position] != FER_NO_DTYPE) {
+      edge->fact.type.dtype = narrow[position];
+      edge->fact.data = edge->constant != NULL ? edge->constant->data : NULL;
+    }
+  }
+  fer_free(narrow);
+  return FER_OK;
+}
+
+static fer_edge* wide_input(fer_builder* builder, fer_edge* edge) {
+  const fer_dtype dtype = wider_dtype(edge);
+  if (dtype == FER_NO_DTYPE) {
+    return edge;
+  }
+  const fer_node* producer = edge->producer;
+  if (producer != NULL && producer->widened && fer_edge_dtype(producer->inputs[0].edge) == dtype) {
+    return producer->inputs[0].edge;
+  }
+  return fer_build_cast(builder, edge, dtype);
+}
+
+static fer_status replace_by_wide_node(fer_node* node) {
+  fer_builder builder = fer_builder_before(node);
+  for (int index = 0; index < node->input_count; index++) {
+    fer_set_input(&builder, node, index, wide_input(&builder, node->inputs[index].edge));
+  }
+  fer_node* wide = fer_build_node(&builder, node->type, NULL, 0, node->output_count);
+  fer_copy_attributes(&builder, wide, node);
+  for (int index = node->input_count - 1; index >= 0; index--) {
+    fer_set_input(&builder, wide, index, node->inputs[index].edge);
+  }
+  FER_TRY(builder.status);
+  for (int index = 0; index < node->output_count; index++) {
+    fer_edge* output = node->outputs[index];
+    fer_edge* result = output != NULL ? wide->outputs[index] : NULL;
+    fer_node_set_output(wide, index, result);
+    if (wider_dtype(output) != FER_NO_DTYPE) {
+      result = fer_build_cast(&builder, result, fer_edge_dtype(output));
+      fer_set_integer(&builder, fer_built(result), "saturate", 0);
+      FER_TRY(builder.status);
+      result->producer->widened = true;
+    }
+    if (output != NULL) {
+      fer_edge_replace(output, result);
+    }
+  }
+  fer_node_remove(node);
+  return FER_OK;
+}
+
+fer_status fer_widen(const fer_compiler* compiler, fer_node* node, bool* out_widened) {
+  bool has_narrow_input = false;
+  for (int index = 0; index < node->input_count; index++) {
+    has_narrow_input = has_narrow_input || wider_dtype(node->inputs[index].edge) != FER_NO_DTYPE;
+  }
+  *out_widened = false;
+  if (has_narrow_input && !node->custom && !fer_node_is(node, "Cast")) {
+    FER_TRY(would_be_accepted(compiler, node, out_widened));
+  }
+  return *out_widened ? replace_by_wide_node(node) : FER_OK;
+}

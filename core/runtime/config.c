@@ -1,0 +1,69 @@
+#include "core/runtime/config.h"
+
+#include <string.h>
+
+#include "core/runtime/registry.h"
+
+static fer_status copy_name(fer_arena* arena, const char** name) {
+  return *name != NULL ? fer_arena_copy_text(arena, *name, strlen(*name), name) : FER_OK;
+}
+
+static fer_status copy_device_rules(fer_arena* arena, fer_config* config) {
+  fer_device_rule* rules = NULL;
+  FER_TRY(fer_arena_new(arena, config->device_rule_count, &rules));
+  for (size_t index = 0; index < config->device_rule_count; index++) {
+    rules[index] = config->device_rules[index];
+    FER_TRY(copy_name(arena, &rules[index].pattern));
+    FER_TRY(fer_arena_defer(arena, fer_release, fer_retain(rules[index].device)));
+  }
+  config->device_rules = rules;
+  return FER_OK;
+}
+
+static fer_status copy_precision_rules(fer_arena* arena, fer_config* config) {
+  fer_precision_rule* rules = NULL;
+  FER_TRY(fer_arena_new(arena, config->precision_rule_count, &rules));
+  for (size_t index = 0; index < config->precision_rule_count; index++) {
+    rules[index] = config->precision_rules[index];
+    FER_TRY(copy_name(arena, &rules[index].pattern));
+  }
+  config->precision_rules = rules;
+  return FER_OK;
+}
+
+fer_status fer_config_copy(const fer_config* config, fer_arena* arena, fer_config* out_config) {
+  *out_config = *config;
+  out_config->bounds = NULL;
+  out_config->bound_count = 0;
+  out_config->registry = fer_registry_snapshot(config->registry);
+  FER_TRY(fer_arena_defer(arena, fer_release, out_config->registry));
+  FER_TRY(fer_arena_defer(arena, fer_release, fer_retain(config->device)));
+  FER_TRY(copy_name(arena, &out_config->cache_folder));
+  FER_TRY(copy_device_rules(arena, out_config));
+  return copy_precision_rules(arena, out_config);
+}
+
+static const char* device_name(const fer_config* config, const fer_device* device) {
+  return device != NULL ? device->name : config->host_backend->name;
+}
+
+static bool same_rules(const fer_config* a, const fer_config* b) {
+  bool same = a->device_rule_count == b->device_rule_count &&
+              a->precision_rule_count == b->precision_rule_count;
+  for (size_t index = 0; same && index < a->device_rule_count; index++) {
+    same = fer_text_equal(a->device_rules[index].pattern, b->device_rules[index].pattern) &&
+           fer_text_equal(device_name(a, a->device_rules[index].device),
+                          device_name(b, b->device_rules[index].device));
+  }
+  for (size_t index = 0; same && index < a->precision_rule_count; index++) {
+    same = fer_text_equal(a->precision_rules[index].pattern, b->precision_rules[index].pattern) &&
+           a->precision_rules[index].precision == b->precision_rules[index].precision;
+  }
+  return same;
+}
+
+bool fer_configs_compile_alike(const fer_config* a, const fer_config* b) {
+  return a->pool == b->pool && a->registry == b->registry && a->precision == b->precision &&
+         a->skip_optimization == b->skip_optimization && a->forbid_fallback == b->forbid_fallback &&
+         fer_text_equal(device_name(a, a->device), device_name(b, b->device)) && same_rules(a, b);
+}

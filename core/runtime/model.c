@@ -1,0 +1,79 @@
+#include "core/runtime/model.h"
+
+#include "core/formats/onnx/reader.h"
+
+static void destroy_model(void* self) {
+  fer_model* model = self;
+  fer_module_free(model->document.module);
+  fer_mutex_destroy(&model->lock);
+  fer_free(model);
+}
+
+fer_status fer_model_new(fer_pool* pool, const fer_source* source, fer_model** out_model) {
+  fer_meter meter;
+  fer_document document;
+  fer_model* model = NULL;
+  fer_meter_start(&meter);
+  fer_status status = fer_onnx_read(pool, source, &document);
+  if (status == FER_OK) {
+    status = fer_allocate(pool, sizeof *model, FER_FOR_GRAPH, (void*)&model);
+    if (status != FER_OK) {
+      fer_module_free(document.module);
+    }
+  }
+  fer_meter_stop(&meter);
+  FER_TRY(status);
+  fer_object_init(&model->object, destroy_model);
+  model->pool = pool;
+  model->document = document;
+  model->footprint = meter;
+  fer_mutex_init(&model->lock);
+  *out_model = model;
+  return FER_OK;
+}
+
+static fer_status find_port(const fer_port* ports, int count, int listed_count, const char* what,
+                            const char* name, int* out_index) {
+  enum { MOST_LISTED = 16 };
+  for (int index = 0; index < count; index++) {
+    if (fer_text_equal(ports[index].name, name)) {
+      *out_index = index;
+      return FER_OK;
+    }
+  }
+  char names[FER_MESSAGE_CAPACITY / 2] = "";
+  for (int index = 0; index < listed_count && index < MOST_LISTED; index++) {
+    fer_text_append(names, sizeof names, "%s\"%.100s\"", index > 0 ? ", " : "", ports[index].name);
+  }
+  if (listed_count > MOST_LISTED) {
+    fer_text_append(names, sizeof names, " and %d more", listed_count - MOST_LISTED);
+  }
+  return fer_fail(FER_INVALID_INPUT, "the model has no %s \"%.200s\"; its %ss are: %s", what, name,
+                  what, listed_count > 0 ? names : "none");
+}
+
+fer_status fer_model_input_index(const fer_model* model, const char* name, int* out_index) {
+  const fer_document* document = &model->document;
+  return find_port(document->inputs, document->input_count, document->required_input_count, "input",
+                   name, out_index);
+}
+
+fer_status fer_model_output_index(const fer_model* model, const char* name, int* out_index) {
+  const fer_document* document = &model->document;
+  return find_port(document->outputs, document->output_count, document->output_count, "output",
+                   name, out_index);
+}
+
+fer_status fer_port_check(const fer_port* port, const char* what, const fer_type* given) {
+  const fer_type* expected = &port->type;
+  const bool keys_fit = given->key_dtype == expected->key_dtype || given->key_dtype == FER_NO_DTYPE;
+  const bool fits = given->kind == FER_KIND_NOTHING
+                        ? expected->optional
+                        : given->kind == expected->kind && given->dtype == expected->dtype &&
+                              keys_fit && !fer_shapes_conflict(&given->shape, &expected->shape);
+  if (!fits) {
+    return fer_fail(FER_INVALID_INPUT, "%s \"%.200s\": expected %s, got %s", what, port->name,
+                    fer_type_text(expected).chars, fer_type_text(given).chars);
+  }
+  return FER_OK;
+}

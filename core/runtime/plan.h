@@ -1,0 +1,65 @@
+/* A static stretch for one set of input shapes: a flat list of calls, and where their data lies. */
+#ifndef FERRULE_CORE_RUNTIME_PLAN_H_
+#define FERRULE_CORE_RUNTIME_PLAN_H_
+
+#include "core/runtime/memory_planner.h"
+#include "core/runtime/routine.h"
+
+typedef struct fer_planned_call {
+  fer_call call;
+  const fer_step* step;
+} fer_planned_call;
+
+/* An operand's `data` is `offset` bytes into the tensor in `slot`, or into the arena. */
+typedef struct fer_patch {
+  void** data;
+  int slot;
+  size_t offset;
+} fer_patch;
+
+typedef struct fer_patches {
+  fer_patch* items;
+  size_t count;
+} fer_patches;
+
+/* What the plan takes for granted about the tensor in a slot. */
+typedef struct fer_import {
+  int slot;
+  fer_shape shape;      /* of unknown rank if the slot is empty */
+  const void* contents; /* NULL if they do not matter */
+} fer_import;
+
+/* A tensor to create in its slot before the calls run. */
+typedef struct fer_export {
+  const fer_wire* wire;
+  fer_fact fact; /* with `data` if planning has already computed it */
+} fer_export;
+
+typedef struct fer_plan {
+  fer_arena arena; /* holds all of the plan, this struct too */
+  fer_planned_call* calls;
+  size_t call_count;
+  fer_import* imports;
+  size_t import_count;
+  fer_export* exports;
+  size_t export_count;
+  fer_patches arena_patches;
+  fer_patches slot_patches;
+  fer_arena_layout layout;
+  size_t scratch_size;
+
+  /* For the workspace that owns it. */
+  int64_t* wanted;
+  const void* patched_arena;
+  struct fer_plan* next;
+} fer_plan;
+
+/* `imports` has a fact for each of the stretch's crossing wires that is imported, with `data` if
+ * the wire is keyed; one that no needed step reads may have no dtype. `needed` says by step index
+ * which steps to include, or is NULL for all. The calls keep the address of `context`. */
+fer_status fer_plan_new(const fer_stretch* stretch, const fer_fact* imports, const bool* needed,
+                        fer_call_context* context, fer_plan** out_plan);
+
+void fer_plan_free(fer_plan* plan);
+
+#endif

@@ -1,0 +1,156 @@
+#include "core/runtime/program.h"
+
+#include "core/graph/copy.h"
+#include "core/runtime/evaluate.h"
+#include "core/runtime/placement.h"
+#include "core/runtime/registry.h"
+
+typedef struct compilation {
+  fer_program* program;
+  fer_threads* threads;
+} compilation;
+
+static const fer_op* find_custom_op(void* context, const char* type) {
+  return fer_registry_find(((const compilation*)context)->program->config.registry, type);
+}
+
+static bool has_kernel(void* context, fer_node* node) {
+  (void)context;
+  return fer_kernel_for(node) != NULL;
+}
+
+static fer_status evaluate(void* context, const fer_node* node, fer_tensor** out_tensors) {
+  return fer_evaluate(node, fer_kernel_for(node), ((const compilation*)context)->threads,
+                      out_tensors);
+}
+
+static fer_status bind_inputs(const fer_program* program) {
+  const fer_document* document = &program->model->document;
+  for (int index = 0; index < document->input_count; index++) {
+    const fer_port* port = &document->inputs[index];
+    fer_edge* edge = program->module->main->inputs[index];
+    edge->origin = port->name;
+    if (port->initializer != NULL && !program->open_initializers) {
+      fer_edge* constant = NULL;
+      FER_TRY(fer_edge_new_constant(program->module, port->name, port->initializer, &constant));
+      fer_edge_replace(edge, constant);
+    }
+  }
+  return FER_OK;
+}
+
+static fer_status compile(fer_program* program, fer_threads* threads, fer_report* report) {
+  const fer_config* config = &program->config;
+  compilation context = {program, threads};
+  const fer_compiler compiler = {
+      &context, !config->skip_optimization, report, find_custom_op, has_kernel, evaluate};
+  FER_TRY(fer_module_new(config->pool, &program->module));
+  fer_module* module = program->module;
+  FER_TRY(fer_graph_copy(module, program->model->document.module->main, &module->main));
+  FER_TRY(bind_inputs(program));
+  FER_TRY(fer_place_nodes(module, config));
+  fer_prune(module);
+  FER_TRY(fer_analyse(&compiler, module->main));
+  FER_TRY(fer_report_status(report));
+  fer_prune(module);
+  if (compiler.optimize) {
+    FER_TRY(fer_rewrite(&compiler, module, fer_common_passes));
+    FER_TRY(fer_rewrite(&compiler, module, config->device->backend->passes));
+  }
+  FER_TRY(fer_routines_build(module, &program->routines));
+  return fer_shared_cache_new(&module->arena, program->routines.step_count, false, &program->cache);
+}
+
+static void destroy_program(void* self) {
+  fer_program* program = self;
+  fer_model* model = program->model;
+  fer_mutex_lock(&model->lock);
+  for (fer_program** link = &model->programs; *link != NULL; link = &(*link)->next) {
+    if (*link == program) {
+      *link = program->next;
+      break;
+    }
+  }
+  fer_mutex_unlock(&model->lock);
+  fer_module_free(program->module);
+  fer_arena_clear(&program->arena);
+  fer_free(program);
+  fer_release(model);
+}
+
+static fer_program* find_alike(const fer_program* wanted) {
+  fer_model* model = wanted->model;
+  fer_mutex_lock(&model->lock);
+  fer_program* found = model->programs;
+  while (found != NULL && !(found->open_initializers == wanted->open_initializers &&
+                            fer_configs_compile_alike(&found->config, &wanted->config) &&
+                            fer_retain_if_alive(found))) {
+    found = found->next;
+  }
+  fer_mutex_unlock(&model->lock);
+  return found;
+}
+
+static fer_status take_config(fer_program* program, const fer_config* config) {
+  FER_TRY(fer_config_copy(config, &program->arena, &program->config));
+  if (config->device != NULL) {
+    return FER_OK;
+  }
+  FER_TRY(config->host_backend->open_device(config->pool, 0, &program->config.device));
+  return fer_arena_defer(&program->arena, fer_release, program->config.device);
+}
+
+static fer_status compile_and_list(fer_program* program, fer_threads* threads,
+                                   fer_report** out_report) {
+  fer_report* report = NULL;
+  FER_TRY(fer_report_new(program->config.pool, &report));
+  const fer_status status = compile(program, threads, report);
+  if (out_report != NULL && report->count > 0 && status != FER_OUT_OF_MEMORY) {
+    *out_report = fer_retain(report);
+  }
+  fer_release(report);
+  return status;
+}
+
+static fer_status find_or_compile(fer_model* model, const fer_config* config,
+                                  bool open_initializers, fer_threads* threads,
+                                  fer_program** out_program, fer_report** out_report) {
+  fer_program* program = NULL;
+  FER_TRY(fer_allocate(config->pool, sizeof *program, FER_FOR_GRAPH, (void*)&program));
+  fer_object_init(&program->object, destroy_program);
+  program->model = fer_retain(model);
+  program->arena = fer_arena_make(config->pool, FER_FOR_GRAPH);
+  program->open_initializers = open_initializers;
+  fer_status status = take_config(program, config);
+  fer_program* alike = status == FER_OK ? find_alike(program) : NULL;
+  if (status == FER_OK && alike == NULL) {
+    status = compile_and_list(program, threads, out_report);
+  }
+  if (status != FER_OK || alike != NULL) {
+    fer_release(program);
+    program = alike;
+  }
+  *out_program = program;
+  return status;
+}
+
+fer_status fer_program_get(fer_model* model, const fer_config* config, bool open_initializers,
+                           fer_threads* threads, fer_program** out_program,
+                           fer_report** out_report) {
+  fer_meter meter;
+  fer_meter_start(&meter);
+  const fer_status status =
+      find_or_compile(model, config, open_initializers, threads, out_program, out_report);
+  fer_meter_stop(&meter);
+  FER_TRY(status);
+  fer_program* program = *out_program;
+  const bool is_new = program->footprint.peak == 0;
+  if (is_new) {
+    program->footprint = meter;
+    fer_mutex_lock(&model->lock);
+    program->next = model->programs;
+    model->programs = program;
+    fer_mutex_unlock(&model->lock);
+  }
+  return FER_OK;
+}

@@ -1,0 +1,260 @@
+#include "core/runtime/rehearsal.h"
+
+#include "core/base/checked.h"
+#include "core/graph/convert.h"
+
+/* Each If whose condition is unknown doubles the work, so only this many may nest. */
+enum { MOST_NESTED_GUESSES = 3 };
+
+/* What a slot would hold. */
+typedef struct pretence {
+  fer_fact fact;
+  int64_t bytes;
+} pretence;
+
+typedef struct actor {
+  const fer_session* session;
+  fer_workspace* workspace;
+  bool real; /* whether the workspace's memory is really allocated */
+  pretence* slots;
+  size_t arena_size;
+  int64_t tensor_bytes;
+  int guesses;
+  fer_rehearsal* result;
+} actor;
+
+static fer_status rehearse_routine(actor* self, const fer_routine* routine);
+
+static void fill_slot(actor* self, int slot, const fer_fact* fact) {
+  int64_t count = 0;
+  int64_t bytes = 0;
+  if (fer_shape_checked_count(&fact->type.shape, &count)) {
+    bytes = (int64_t)fer_tensor_allocation_size(fer_dtype_bytes(fact->type.dtype, count));
+  }
+  self->slots[slot] = (pretence){*fact, bytes};
+  self->tensor_bytes += bytes;
+  self->result->tensor_peak = fer_max(self->result->tensor_peak, self->tensor_bytes);
+  fer_meter_count(FER_FOR_TENSORS, bytes);
+}
+
+static void empty_slot(actor* self, int slot) {
+  self->tensor_bytes -= self->slots[slot].bytes;
+  fer_meter_count(FER_FOR_TENSORS, -self->slots[slot].bytes);
+  self->slots[slot] = (pretence){0};
+}
+
+static void grow(const actor* self, size_t* size, size_t wanted, fer_purpose purpose) {
+  if (wanted > *size && !self->real) {
+    fer_meter_count(purpose, (int64_t)(wanted - *size));
+  }
+  *size = wanted > *size ? wanted : *size;
+}
+
+static fer_status rehearse_static(actor* self, const fer_stretch* stretch, fer_arena* temporary) {
+  fer_fact* imports = NULL;
+  FER_TRY(fer_arena_new(temporary, stretch->crossing_count, &imports));
+  for (int index = 0; index < stretch->crossing_count; index++) {
+    const fer_wire* wire = stretch->crossing[index];
+    imports[index] = self->slots[wire->slot].fact;
+    if (wire->imported && (!fer_shape_is_known(&imports[index].type.shape) ||
+                           (wire->keyed && imports[index].data == NULL))) {
+      self->result->complete = false;
+      return FER_OK;
+    }
+  }
+  fer_plan* plan = NULL;
+  FER_TRY(fer_plan_new(stretch, imports, NULL, &self->workspace->context, &plan));
+  FER_TRY(fer_workspace_add_plan(self->workspace, stretch, plan));
+  if (self->real) {
+    FER_TRY(fer_workspace_make_room(self->workspace, plan));
+  }
+  grow(self, &self->arena_size, plan->layout.size, FER_FOR_ACTIVATIONS);
+  grow(self, &self->result->scratch_size, plan->scratch_size, FER_FOR_SCRATCH);
+  self->result->largest_live_set = (size_t)fer_max((int64_t)self->result->largest_live_set,
+                                                   (int64_t)plan->layout.largest_live_set);
+  for (size_t index = 0; index < plan->export_count; index++) {
+    fill_slot(self, plan->exports[index].wire->slot, &plan->exports[index].fact);
+  }
+  return FER_OK;
+}
+
+static const fer_fact* input_fact(const actor* self, const fer_stretch* stretch, int index) {
+  const int wire = stretch->steps->wires[index];
+  if (wire < 0) {
+    return NULL;
+  }
+  const int slot = stretch->wires[wire].slot;
+  return slot != FER_NO_SLOT ? &self->slots[slot].fact : &stretch->wires[wire].edge->fact;
+}
+
+static void fill_output(actor* self, const fer_stretch* stretch, int index, const fer_fact* fact) {
+  const int wire = stretch->steps->wires[stretch->steps->node->input_count + index];
+  if (wire >= 0) {
+    fill_slot(self, stretch->wires[wire].slot, fact);
+  }
+}
+
+static fer_status rehearse_branch(actor* self, const fer_stretch* stretch,
+                                  const fer_graph* branch) {
+  const fer_node* node = stretch->steps->node;
+  const fer_routine* routine = fer_routine_of(&self->workspace->program->routines, branch);
+  for (int back = 1; back <= node->capture_count; back++) {
+    const fer_fact* fact = input_fact(self, stretch, node->input_count - back);
+    if (fact != NULL) {
+      self->slots[routine->first_slot + branch->input_count - back] = (pretence){*fact, 0};
+    }
+  }
+  const fer_status status = rehearse_routine(self, routine);
+  for (int index = 0; status == FER_OK && self->result->complete && index < node->output_count;
+       index++) {
+    const int slot = routine->output_slots[index];
+    fill_output(self, stretch, index,
+                slot != FER_NO_SLOT ? &self->slots[slot].fact : &branch->outputs[index].edge->fact);
+  }
+  for (int index = 0; index < routine->slot_count; index++) {
+    empty_slot(self, routine->first_slot + index);
+  }
+  return status;
+}
+
+static fer_status make_counting_workspace(const fer_session* session,
+                                          fer_workspace** out_workspace) {
+  const fer_program* program = session->usual.program;
+  FER_TRY(fer_workspace_new(program, session->threads, out_workspace));
+  fer_workspace* workspace = *out_workspace;
+  const fer_status status = fer_shared_cache_new(&workspace->arena, program->routines.step_count,
+                                                 true, &workspace->context.cache);
+  if (status != FER_OK) {
+    fer_workspace_free(workspace);
+  }
+  return status;
+}
+
+/* Gives what a branch would need on its own: -1 if it rejects these shapes. */
+static fer_status weigh_branch(const actor* self, const fer_stretch* stretch,
+                               const fer_graph* branch, int64_t* out_need) {
+  fer_rehearsal result = {.complete = true};
+  actor trial = {self->session, .slots = self->slots, .guesses = self->guesses + 1, &result};
+  FER_TRY(make_counting_workspace(self->session, &trial.workspace));
+  fer_meter_start(&result.meter);
+  const fer_status status = rehearse_branch(&trial, stretch, branch);
+  fer_meter_stop(&result.meter);
+  fer_meter discarded;
+  fer_meter_start(&discarded);
+  fer_workspace_evict(trial.workspace);
+  fer_meter_stop(&discarded);
+  fer_workspace_free(trial.workspace);
+  for (int index = 0; index < stretch->crossing_count; index++) {
+    if (!stretch->crossing[index]->imported) {
+      self->slots[stretch->crossing[index]->slot] = (pretence){0};
+    }
+  }
+  self->result->complete = self->result->complete && result.complete;
+  *out_need = status == FER_OK ? result.meter.peak : -1;
+  return status == FER_INVALID_INPUT ? FER_OK : status;
+}
+
+/* Follows the condition if it is known, and otherwise the branch that needs more. */
+static fer_status rehearse_if(actor* self, const fer_stretch* stretch) {
+  const fer_graph* then_branch = fer_node_subgraph(stretch->steps->node, "then_branch");
+  const fer_graph* else_branch = fer_node_subgraph(stretch->steps->node, "else_branch");
+  const fer_fact* condition = input_fact(self, stretch, 0);
+  if (condition->data != NULL && fer_shape_count(&condition->type.shape) == 1) {
+    const bool holds = fer_load_integer(condition->type.dtype, condition->data, 0) != 0;
+    return rehearse_branch(self, stretch, holds ? then_branch : else_branch);
+  }
+  if (self->guesses >= MOST_NESTED_GUESSES) {
+    self->result->complete = false;
+    return FER_OK;
+  }
+  int64_t then_need = 0;
+  int64_t else_need = 0;
+  FER_TRY(weigh_branch(self, stretch, then_branch, &then_need));
+  FER_TRY(weigh_branch(self, stretch, else_branch, &else_need));
+  return rehearse_branch(self, stretch, then_need >= else_need ? then_branch : else_branch);
+}
+
+static fer_status rehearse_routine(actor* self, const fer_routine* routine) {
+  for (int index = 0; index < routine->stretch_count && self->result->complete; index++) {
+    const fer_stretch* stretch = &routine->stretches[index];
+    if (!stretch->dynamic) {
+      fer_arena temporary = fer_arena_make(self->session->pool, FER_FOR_SCRATCH);
+      const fer_status status = rehearse_static(self, stretch, &temporary);
+      fer_arena_clear(&temporary);
+      FER_TRY(status);
+    } else if (fer_node_is(stretch->steps->node, "If")) {
+      FER_TRY(rehearse_if(self, stretch));
+    } else {
+      self->result->complete = false;
+    }
+    for (int crossing = 0; crossing < stretch->crossing_count; crossing++) {
+      if (stretch->crossing[crossing]->expires) {
+        empty_slot(self, stretch->crossing[crossing]->slot);
+      }
+    }
+  }
+  return FER_OK;
+}
+
+static fer_status take_shapes(const actor* self, const fer_input_shape_entry* shapes,
+                              size_t shape_count) {
+  const fer_model* model = fer_session_model(self->session);
+  const fer_port* ports = model->document.inputs;
+  for (int index = 0; index < model->document.required_input_count; index++) {
+    self->slots[index].fact.type = ports[index].type;
+  }
+  for (size_t entry = 0; entry < shape_count; entry++) {
+    int index = 0;
+    int64_t count = 0;
+    FER_TRY(fer_model_input_index(model, shapes[entry].input, &index));
+    fer_type* type = &self->slots[index].fact.type;
+    *type = ports[index].type;
+    type->shape = shapes[entry].shape;
+    if (!fer_shape_checked_count(&type->shape, &count)) {
+      return fer_fail(FER_INVALID_INPUT, "input \"%.200s\": no tensor can have the shape %s",
+                      ports[index].name, fer_shape_text(&type->shape).chars);
+    }
+    FER_TRY(fer_port_check(&ports[index], "input", type));
+  }
+  for (int index = 0; index < model->document.required_input_count; index++) {
+    const fer_type* type = &self->slots[index].fact.type;
+    if (type->kind == FER_KIND_TENSOR && !fer_shape_is_known(&type->shape)) {
+      return fer_fail(FER_INVALID_INPUT, "input \"%.200s\" is %s, so its shape must be given",
+                      ports[index].name, fer_type_text(type).chars);
+    }
+  }
+  return FER_OK;
+}
+
+static fer_status rehearse_main(actor* self, const fer_input_shape_entry* shapes,
+                                size_t shape_count) {
+  FER_TRY(take_shapes(self, shapes, shape_count));
+  if (!self->real) {
+    FER_TRY(make_counting_workspace(self->session, &self->workspace));
+  }
+  fer_meter* meter = &self->result->meter;
+  fer_meter_start(meter);
+  fer_meter_count(FER_FOR_PLANS, (int64_t)self->workspace->arena.total);
+  const fer_status status = rehearse_routine(self, self->workspace->program->routines.main);
+  fer_meter_stop(meter);
+  if (!self->real) {
+    fer_meter discarded;
+    fer_meter_start(&discarded);
+    fer_workspace_free(self->workspace);
+    fer_meter_stop(&discarded);
+  }
+  return status;
+}
+
+fer_status fer_rehearse(const fer_session* session, const fer_input_shape_entry* shapes,
+                        size_t shape_count, fer_workspace* workspace,
+                        fer_rehearsal* out_rehearsal) {
+  *out_rehearsal = (fer_rehearsal){.complete = true};
+  actor self = {session, workspace, .real = workspace != NULL, .result = out_rehearsal};
+  const size_t slot_count = (size_t)session->usual.program->routines.slot_count;
+  FER_TRY(fer_allocate(session->pool, slot_count * sizeof(pretence), FER_FOR_PLANS,
+                       (void*)&self.slots));
+  const fer_status status = rehearse_main(&self, shapes, shape_count);
+  fer_free(self.slots);
+  return status;
+}

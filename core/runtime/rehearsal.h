@@ -1,0 +1,20 @@
+/* Goes through a run's planning without running anything. */
+#ifndef FERRULE_CORE_RUNTIME_REHEARSAL_H_
+#define FERRULE_CORE_RUNTIME_REHEARSAL_H_
+
+#include "core/runtime/session_state.h"
+
+typedef struct fer_rehearsal {
+  bool complete;       /* false if it stopped at a shape that depends on data */
+  fer_meter meter;     /* what the run would allocate, and hold at its end */
+  size_t scratch_size; /* this and the next: of the stretch that needs the most */
+  size_t largest_live_set;
+  int64_t tensor_peak; /* the most bytes in tensors outside the arena */
+} fer_rehearsal;
+
+/* With a `workspace`, its plans, packed weights and arena are really made. Without one they are
+ * only counted, as for a first run. */
+fer_status fer_rehearse(const fer_session* session, const fer_input_shape_entry* shapes,
+                        size_t shape_count, fer_workspace* workspace, fer_rehearsal* out_rehearsal);
+
+#endif

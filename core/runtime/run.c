@@ -1,0 +1,166 @@
+/* A run's bindings and results. */
+#include "core/runtime/run_state.h"
+
+void fer_run_drop_results(fer_run* run) {
+  for (int index = 0; index < run->document->output_count; index++) {
+    fer_release(run->results[index]);
+    run->results[index] = NULL;
+  }
+}
+
+static void drop_everything(fer_run* run) {
+  fer_run_drop_results(run);
+  for (int index = 0; index < run->document->input_count; index++) {
+    fer_release(run->inputs[index]);
+    run->inputs[index] = NULL;
+  }
+  for (int index = 0; index < run->document->output_count; index++) {
+    fer_release(run->bound_outputs[index]);
+    run->bound_outputs[index] = NULL;
+    run->wanted[index] = true;
+  }
+}
+
+static void destroy_run(void* self) {
+  fer_run* run = self;
+  fer_session* session = run->session;
+  if (run->results != NULL) {
+    drop_everything(run);
+  }
+  fer_condition_destroy(&run->done);
+  fer_mutex_destroy(&run->lock);
+  fer_arena_clear(&run->arena);
+  fer_release(session);
+}
+
+static fer_status allocate_bindings(fer_run* run) {
+  const fer_document* document = run->document;
+  FER_TRY(fer_arena_new(&run->arena, document->input_count, &run->inputs));
+  FER_TRY(fer_arena_new(&run->arena, document->output_count, &run->bound_outputs));
+  FER_TRY(fer_arena_new(&run->arena, document->output_count, &run->wanted));
+  FER_TRY(fer_arena_new(&run->arena, document->output_count, &run->results));
+  drop_everything(run);
+  return FER_OK;
+}
+
+static fer_status create_run(fer_session* session, fer_run** out_run) {
+  fer_arena arena = fer_arena_make(session->pool, FER_FOR_GRAPH);
+  fer_run* run = NULL;
+  FER_TRY(fer_arena_new(&arena, 1, &run));
+  fer_object_init(&run->object, destroy_run);
+  run->session = fer_retain(session);
+  run->document = &fer_session_model(session)->document;
+  run->arena = arena;
+  fer_mutex_init(&run->lock);
+  fer_condition_init(&run->done);
+  const fer_status status = allocate_bindings(run);
+  if (status != FER_OK) {
+    fer_release(run);
+    return status;
+  }
+  *out_run = run;
+  return FER_OK;
+}
+
+fer_status fer_run_new(fer_session* session, fer_run** out_run) {
+  fer_reservation* outer = fer_reservation_draw_on(session->reservation);
+  const fer_status status = create_run(session, out_run);
+  fer_reservation_draw_on(outer);
+  return status;
+}
+
+fer_session* fer_run_session(const fer_run* run) { return run->session; }
+
+static bool is_in_flight(const fer_run* run) {
+  return atomic_load_explicit(&run->in_flight, memory_order_acquire);
+}
+
+fer_status fer_run_require_idle(const fer_run* run) {
+  if (is_in_flight(run)) {
+    return fer_fail(FER_INVALID_ARGUMENT, "the run is in flight; wait for it first");
+  }
+  return FER_OK;
+}
+
+static fer_status check_index(const fer_run* run, const char* what, int index, int count) {
+  if (index < 0 || index >= count) {
+    return fer_fail(FER_INVALID_INPUT, "there is no %s %d; the model has %d", what, index, count);
+  }
+  return fer_run_require_idle(run);
+}
+
+fer_status fer_run_put_input(fer_run* run, int index, fer_value* value) {
+  FER_TRY(check_index(run, "input", index, run->document->input_count));
+  if (value != NULL) {
+    const fer_type given = fer_value_type(value);
+    FER_TRY(fer_port_check(&run->document->inputs[index], "input", &given));
+  }
+  fer_value* previous = run->inputs[index];
+  run->inputs[index] = fer_retain(value);
+  fer_release(previous);
+  return FER_OK;
+}
+
+static fer_status check_output_tensor(const fer_port* port, const fer_tensor* tensor) {
+  const fer_type given = fer_value_type(&tensor->value);
+  if (port->type.kind != FER_KIND_TENSOR || port->type.dtype != tensor->dtype) {
+    return fer_port_check(port, "output", &given);
+  }
+  if (tensor->read_only || tensor->dtype == FER_STRING) {
+    return fer_fail(FER_INVALID_INPUT, "output \"%.200s\": %s cannot be written to", port->name,
+                    tensor->read_only ? "a read-only tensor" : "a tensor of strings");
+  }
+  for (int axis = 0; tensor->strided && axis < tensor->shape.rank; axis++) {
+    if (tensor->strides[axis] == 0 && tensor->shape.dims[axis] > 1) {
+      return fer_fail(FER_INVALID_INPUT, "output \"%.200s\": a broadcast view cannot be written to",
+                      port->name);
+    }
+  }
+  return FER_OK;
+}
+
+fer_status fer_run_put_output(fer_run* run, int index, fer_tensor* tensor) {
+  FER_TRY(check_index(run, "output", index, run->document->output_count));
+  if (tensor != NULL) {
+    FER_TRY(check_output_tensor(&run->session->outputs[index], tensor));
+  }
+  fer_tensor* previous = run->bound_outputs[index];
+  run->bound_outputs[index] = fer_retain(tensor);
+  fer_release(previous);
+  return FER_OK;
+}
+
+fer_status fer_run_want_output(fer_run* run, int index, bool wanted) {
+  FER_TRY(check_index(run, "output", index, run->document->output_count));
+  run->wanted[index] = wanted;
+  return FER_OK;
+}
+
+fer_status fer_run_clear(fer_run* run) {
+  FER_TRY(fer_run_require_idle(run));
+  drop_everything(run);
+  return FER_OK;
+}
+
+void fer_run_watch(fer_run* run, int32_t (*should_stop)(void* context), void* context) {
+  run->control.should_stop = should_stop;
+  run->control.should_stop_context = context;
+}
+
+fer_value* fer_run_result(const fer_run* run, int index) {
+  const bool available = index >= 0 && index < run->document->output_count && !is_in_flight(run);
+  return available ? run->results[index] : NULL;
+}
+
+fer_status fer_run_enable_profile(fer_run* run, bool enabled) {
+  FER_TRY(fer_run_require_idle(run));
+  if (enabled && run->profile == NULL) {
+    FER_TRY(fer_arena_new(&run->arena, fer_session_node_count(run->session), &run->profile));
+  }
+  run->profiling = enabled;
+  return FER_OK;
+}
+
+const fer_node_profile* fer_run_profile(const fer_run* run) {
+  return !is_in_flight(run) && run->profiled ? run->profile : NULL;
+}

@@ -1,0 +1,196 @@
+/* One run from its bindings to its results. */
+#include <string.h>
+
+#include "core/runtime/execute.h"
+#include "core/runtime/run_state.h"
+
+static bool feeds_an_initializer(const fer_run* run) {
+  for (int index = run->document->required_input_count; index < run->document->input_count;
+       index++) {
+    if (run->inputs[index] != NULL) {
+      return true;
+    }
+  }
+  return false;
+}
+
+static fer_status check_overlap(const fer_port* port, const fer_tensor* bound,
+                                const fer_tensor* other, const char* what, const char* name) {
+  if (other != NULL && fer_tensors_overlap(bound, other)) {
+    return fer_fail(FER_INVALID_INPUT,
+                    "the tensor bound to output \"%.200s\" overlaps that of %s \"%.200s\"; give "
+                    "each output memory of its own",
+                    port->name, what, name);
+  }
+  return FER_OK;
+}
+
+static fer_status check_bound_outputs(const fer_run* run) {
+  const fer_document* document = run->document;
+  for (int output = 0; output < document->output_count; output++) {
+    const fer_tensor* bound = run->bound_outputs[output];
+    for (int other = 0; bound != NULL && other < document->input_count; other++) {
+      FER_TRY(check_overlap(&document->outputs[output], bound, fer_as_tensor(run->inputs[other]),
+                            "input", document->inputs[other].name));
+    }
+    for (int other = 0; bound != NULL && other < output; other++) {
+      FER_TRY(check_overlap(&document->outputs[output], bound, run->bound_outputs[other], "output",
+                            document->outputs[other].name));
+    }
+  }
+  return FER_OK;
+}
+
+static bool is_plain(const fer_value* value) {
+  const fer_sequence* sequence = fer_as_sequence(value);
+  const fer_map* map = fer_as_map(value);
+  for (size_t index = 0; sequence != NULL && index < sequence->count; index++) {
+    if (!is_plain(sequence->items[index])) {
+      return false;
+    }
+  }
+  if (map != NULL) {
+    return fer_tensor_is_plain(map->keys) && fer_tensor_is_plain(map->values);
+  }
+  return value->kind != FER_KIND_TENSOR || fer_tensor_is_plain((const fer_tensor*)value);
+}
+
+static fer_status load_input(const fer_run* run, int index, fer_value** out_slot) {
+  const fer_port* port = &run->document->inputs[index];
+  fer_pool* pool = run->session->pool;
+  fer_value* value =
+      run->inputs[index] != NULL ? run->inputs[index] : (fer_value*)port->initializer;
+  if (value == NULL && port->type.optional) {
+    return fer_nothing_new(pool, out_slot);
+  }
+  if (value == NULL) {
+    return fer_fail(FER_INVALID_INPUT, "input \"%.200s\" is missing: expected %s", port->name,
+                    fer_type_text(&port->type).chars);
+  }
+  if (!is_plain(value)) {
+    return fer_value_new_copy(pool, FER_FOR_STAGING, value, out_slot);
+  }
+  *out_slot = fer_retain(value);
+  return FER_OK;
+}
+
+/* An input that no wanted output needs may be left out. */
+static fer_status load_inputs(const fer_run* run, fer_workspace* workspace) {
+  for (int index = 0; index < run->document->input_count; index++) {
+    if (workspace->needed_slots[index]) {
+      FER_TRY(load_input(run, index, &workspace->slots[index]));
+    }
+  }
+  return FER_OK;
+}
+
+/* Strings point at bytes that end with the run, and containers may hold anything. */
+static bool is_fresh(const fer_value* value) {
+  const fer_tensor* tensor = fer_as_tensor(value);
+  return tensor != NULL && tensor->dtype != FER_STRING && tensor->release == NULL &&
+         atomic_load(&value->object.references) == 1;
+}
+
+static fer_status deliver_to_bound(const fer_port* port, const fer_value* result,
+                                   fer_tensor* bound) {
+  const fer_tensor* tensor = fer_as_tensor(result);
+  if (tensor == NULL) {
+    return fer_fail(
+        FER_INVALID_INPUT,
+        "output \"%.200s\" is an empty optional, and cannot fill the tensor bound to it",
+        port->name);
+  }
+  FER_TRY(fer_check_bound_shape(port, bound, &tensor->shape));
+  if (tensor != bound) {
+    fer_tensor_copy_elements(bound, tensor);
+  }
+  return FER_OK;
+}
+
+static fer_status deliver(fer_run* run, int index) {
+  fer_value* result = run->results[index];
+  fer_value* delivered = NULL;
+  if (run->wanted[index] && run->bound_outputs[index] != NULL) {
+    FER_TRY(deliver_to_bound(&run->document->outputs[index], result, run->bound_outputs[index]));
+    delivered = fer_retain(run->bound_outputs[index]);
+  } else if (run->wanted[index] && is_fresh(result)) {
+    return FER_OK;
+  } else if (run->wanted[index]) {
+    FER_TRY(fer_value_new_copy(run->session->pool, FER_FOR_TENSORS, result, &delivered));
+  }
+  run->results[index] = delivered;
+  fer_release(result);
+  return FER_OK;
+}
+
+static void begin_control(fer_run* run, const fer_workspace* workspace) {
+  fer_control* control = &run->control;
+  control->next_look = 0;
+  /* The profile's entries are the usual program's nodes. */
+  run->profiled = run->profiling && !workspace->program->open_initializers;
+  control->profile = run->profiled ? run->profile : NULL;
+  if (run->profiled) {
+    memset(run->profile, 0, fer_session_node_count(run->session) * sizeof *run->profile);
+    control->profiled = 0;
+    control->start = fer_now();
+  }
+}
+
+static fer_status attempt(fer_run* run, fer_workspace* workspace) {
+  const fer_routine* main = workspace->program->routines.main;
+  begin_control(run, workspace);
+  fer_status status = load_inputs(run, workspace);
+  if (status == FER_OK) {
+    status = fer_execute(workspace, main, run->results);
+  } else {
+    fer_clear_slots(workspace, main);
+  }
+  for (int index = 0; status == FER_OK && index < run->document->output_count; index++) {
+    status = deliver(run, index);
+  }
+  if (status != FER_OK) {
+    fer_run_drop_results(run);
+  }
+  fer_arena_clear(&workspace->text);
+  return status;
+}
+
+/* The pool cannot evict a workspace in use. So what earlier runs left in this one is freed here,
+ * and the run gets a second attempt. */
+static fer_status attempt_with_eviction(fer_run* run, fer_workspace* workspace) {
+  fer_status status = attempt(run, workspace);
+  if (status == FER_OUT_OF_MEMORY && workspace->has_run) {
+    fer_workspace_evict(workspace);
+    status = attempt(run, workspace);
+  }
+  workspace->has_run = true;
+  if (status == FER_OUT_OF_MEMORY) {
+    fer_workspace_evict(workspace);
+  }
+  return status;
+}
+
+static fer_status perform(fer_run* run) {
+  fer_run_drop_results(run);
+  FER_TRY(check_bound_outputs(run));
+  fer_workspace* workspace = NULL;
+  FER_TRY(fer_session_take_workspace(run->session, feeds_an_initializer(run), &workspace));
+  fer_workspace_want(workspace, run->wanted);
+  workspace->context.control = &run->control;
+  workspace->bound_outputs = run->bound_outputs;
+  const fer_status status = attempt_with_eviction(run, workspace);
+  workspace->context.control = NULL;
+  workspace->bound_outputs = NULL;
+  fer_session_return_workspace(run->session, workspace);
+  return status;
+}
+
+fer_status fer_run_perform(fer_run* run) {
+  if (run->session->reservation == NULL) {
+    return perform(run);
+  }
+  fer_reservation* outer = fer_reservation_draw_on(run->session->reservation);
+  const fer_status status = perform(run);
+  fer_reservation_draw_on(outer);
+  return status;
+}

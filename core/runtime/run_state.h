@@ -1,0 +1,39 @@
+/* The inside of a run, shared by its bindings, its execution and its thread. */
+#ifndef FERRULE_CORE_RUNTIME_RUN_STATE_H_
+#define FERRULE_CORE_RUNTIME_RUN_STATE_H_
+
+#include "core/runtime/control.h"
+#include "core/runtime/session_state.h"
+
+struct fer_run {
+  fer_object object;
+  fer_session* session;
+  const fer_document* document;
+  fer_arena arena; /* holds the arrays below */
+  fer_value** inputs;
+  fer_tensor** bound_outputs;
+  bool* wanted;
+  fer_value** results;
+  fer_control control;
+  fer_node_profile* profile;
+  bool profiling;
+  bool profiled; /* whether `profile` is of the last run */
+
+  atomic_bool in_flight;
+  fer_mutex lock; /* with `done`, guards the outcome of a started run */
+  fer_condition done;
+  unsigned generation; /* of the process that started it */
+  fer_error* outcome;  /* NULL until a run is first started */
+  void (*on_done)(void* context);
+  void* on_done_context;
+};
+
+/* Fails if the run is in flight. */
+fer_status fer_run_require_idle(const fer_run* run);
+
+void fer_run_drop_results(fer_run* run);
+
+/* The run itself, once it is marked as in flight. */
+fer_status fer_run_perform(fer_run* run);
+
+#endif

@@ -1,0 +1,188 @@
+#include "core/base/checked.h"
+#include "core/runtime/session_state.h"
+
+static void free_workspaces(fer_workspace* workspace) {
+  while (workspace != NULL) {
+    fer_workspace* next = workspace->next;
+    fer_workspace_free(workspace);
+    workspace = next;
+  }
+}
+
+static void free_idle(fer_session* session, bool keep_one) {
+  fer_mutex_lock(&session->lock);
+  fer_workspace** first_to_free =
+      keep_one && session->usual.idle != NULL ? &session->usual.idle->next : &session->usual.idle;
+  fer_workspace* usual = *first_to_free;
+  fer_workspace* open = session->open.idle;
+  *first_to_free = NULL;
+  session->open.idle = NULL;
+  fer_mutex_unlock(&session->lock);
+  free_workspaces(usual);
+  free_workspaces(open);
+}
+
+static void reclaim(void* context) {
+  fer_session* session = context;
+  free_idle(session, session->reservation != NULL);
+}
+
+void fer_session_evict(fer_session* session) {
+  reclaim(session);
+  fer_pool_drop_cache(session->pool);
+}
+
+static void destroy_session(void* self) {
+  fer_session* session = self;
+  fer_pool* pool = fer_retain(session->pool);
+  fer_pool_remove_reclaimer(pool, &session->reclaimer);
+  free_idle(session, false);
+  fer_reservation_end(session->reservation);
+  fer_release(session->usual.program);
+  fer_release(session->open.program);
+  fer_release(session->threads);
+  fer_free(session->outputs);
+  fer_mutex_destroy(&session->lock);
+  fer_free(session);
+  fer_pool_drop_cache(pool);
+  fer_release(pool);
+}
+
+/* What analysis found is certain; what the file declares only fills the gaps. */
+static void refine_port(fer_port* port, const fer_type* found) {
+  const fer_shape declared = port->type.shape;
+  port->type = *found;
+  fer_shape* shape = &port->type.shape;
+  if (shape->rank == FER_RANK_UNKNOWN && found->kind == FER_KIND_TENSOR) {
+    *shape = declared;
+    return;
+  }
+  for (int axis = 0; axis < shape->rank; axis++) {
+    const bool known = fer_dim_is_known(shape->dims[axis]);
+    if (known || declared.rank != shape->rank) {
+      port->dim_names[axis] = NULL;
+    }
+    if (!known) {
+      shape->dims[axis] = declared.rank == shape->rank ? declared.dims[axis] : FER_DIM_UNKNOWN;
+    }
+  }
+}
+
+static fer_status allocate_parts(fer_session* session, const fer_document* document,
+                                 const fer_config* config) {
+  const int threads = config->threads != 0 ? config->threads
+                                           : (int)fer_min(fer_usable_cpu_count(), FER_MAX_THREADS);
+  FER_TRY(fer_threads_new(session->pool, threads, &session->threads));
+  return fer_allocate(session->pool, (size_t)document->output_count * sizeof(fer_port),
+                      FER_FOR_GRAPH, (void*)&session->outputs);
+}
+
+static fer_status set_up(fer_session* session, fer_model* model, const fer_config* config,
+                         fer_report** out_report) {
+  const fer_document* document = &model->document;
+  fer_meter_start(&session->footprint);
+  const fer_status status = allocate_parts(session, document, config);
+  fer_meter_stop(&session->footprint);
+  FER_TRY(status);
+  FER_TRY(
+      fer_program_get(model, config, false, session->threads, &session->usual.program, out_report));
+  const fer_graph* graph = session->usual.program->module->main;
+  for (int index = 0; index < document->output_count; index++) {
+    session->outputs[index] = document->outputs[index];
+    refine_port(&session->outputs[index], &graph->outputs[index].edge->fact.type);
+  }
+  if (config->bound_count > 0) {
+    FER_TRY(fer_session_reserve(session, config->bounds, config->bound_count));
+  }
+  fer_pool_add_reclaimer(session->pool, &session->reclaimer);
+  return FER_OK;
+}
+
+fer_status fer_session_new(fer_model* model, const fer_config* config, fer_session** out_session,
+                           fer_report** out_report) {
+  if (out_report != NULL) {
+    *out_report = NULL;
+  }
+  fer_config settled = *config;
+  settled.pool = config->pool != NULL ? config->pool : model->pool;
+  fer_session* session = NULL;
+  FER_TRY(fer_allocate(settled.pool, sizeof *session, FER_FOR_GRAPH, (void*)&session));
+  fer_object_init(&session->object, destroy_session);
+  session->pool = settled.pool;
+  session->reclaimer = (fer_reclaimer){.reclaim = reclaim, .context = session};
+  fer_mutex_init(&session->lock);
+  const fer_status status = set_up(session, model, &settled, out_report);
+  if (status != FER_OK) {
+    fer_release(session);
+    return status;
+  }
+  *out_session = session;
+  return FER_OK;
+}
+
+static fer_status compile_open_variant(fer_session* session, const fer_program** out_program) {
+  const fer_program* usual = session->usual.program;
+  fer_program* program = NULL;
+  FER_TRY(fer_program_get(usual->model, &usual->config, true, session->threads, &program, NULL));
+  fer_mutex_lock(&session->lock);
+  if (session->open.program == NULL) {
+    session->open.program = fer_retain(program);
+  }
+  *out_program = session->open.program;
+  fer_mutex_unlock(&session->lock);
+  fer_release(program);
+  return FER_OK;
+}
+
+fer_status fer_session_take_workspace(fer_session* session, bool open_initializers,
+                                      fer_workspace** out_workspace) {
+  fer_variant* variant = open_initializers ? &session->open : &session->usual;
+  fer_mutex_lock(&session->lock);
+  const fer_program* program = variant->program;
+  *out_workspace = variant->idle;
+  if (variant->idle != NULL) {
+    variant->idle = variant->idle->next;
+  }
+  fer_mutex_unlock(&session->lock);
+  if (*out_workspace != NULL) {
+    return FER_OK;
+  }
+  if (program == NULL) {
+    FER_TRY(compile_open_variant(session, &program));
+  }
+  return fer_workspace_new(program, session->threads, out_workspace);
+}
+
+void fer_session_return_workspace(fer_session* session, fer_workspace* workspace) {
+  fer_variant* variant = workspace->program->open_initializers ? &session->open : &session->usual;
+  fer_mutex_lock(&session->lock);
+  workspace->next = variant->idle;
+  variant->idle = workspace;
+  fer_mutex_unlock(&session->lock);
+}
+
+fer_model* fer_session_model(const fer_session* session) { return session->usual.program->model; }
+fer_pool* fer_session_pool(const fer_session* session) { return session->pool; }
+const fer_port* fer_session_outputs(const fer_session* session) { return session->outputs; }
+
+int fer_session_thread_count(const fer_session* session) {
+  return fer_threads_count(session->threads);
+}
+
+size_t fer_session_node_count(const fer_session* session) {
+  return session->usual.program->routines.step_count;
+}
+
+fer_placed_node fer_session_node_at(const fer_session* session, size_t index) {
+  fer_step* step = session->usual.program->routines.steps[index];
+  const fer_node* node = step->node;
+  return (fer_placed_node){
+      .node = node->name,
+      .op = node->op->type,
+      .device = node->place->device->name,
+      .kernel =
+          step->at_reshape ? "shape" : atomic_load_explicit(&step->label, memory_order_relaxed),
+      .reason =
+          step->at_reshape ? "shape arithmetic, done once for each shape" : node->place->reason,
+  };
+}

@@ -1,0 +1,37 @@
+/* The inside of a session, for runs and estimates. */
+#ifndef FERRULE_CORE_RUNTIME_SESSION_STATE_H_
+#define FERRULE_CORE_RUNTIME_SESSION_STATE_H_
+
+#include "core/runtime/session.h"
+#include "core/runtime/workspace.h"
+
+/* A program with the session's idle workspaces for it. */
+typedef struct fer_variant {
+  fer_program* program;
+  fer_workspace* idle;
+} fer_variant;
+
+struct fer_session {
+  fer_object object;
+  fer_pool* pool;
+  fer_threads* threads;
+  fer_port* outputs;
+  fer_meter footprint; /* of all this, without the program */
+  fer_reclaimer reclaimer;
+  fer_reservation* reservation; /* NULL without bounds */
+
+  fer_mutex lock; /* guards the idle lists and `open.program` */
+  fer_variant usual;
+  fer_variant open; /* compiled when a run first feeds an input that has an initializer */
+};
+
+/* Takes an idle workspace, or makes one. */
+fer_status fer_session_take_workspace(fer_session* session, bool open_initializers,
+                                      fer_workspace** out_workspace);
+void fer_session_return_workspace(fer_session* session, fer_workspace* workspace);
+
+/* Sets aside what any run within the bounds needs, and prepares the largest. */
+fer_status fer_session_reserve(fer_session* session, const fer_input_shape_entry* bounds,
+                               size_t bound_count);
+
+#endif
