@@ -20,18 +20,11 @@ else()
   target_link_libraries(ferrule_settings INTERFACE DNNL::dnnl)
 endif()
 
-if(NOT engine_sources)
-  file(TOUCH "${PROJECT_BINARY_DIR}/empty.c")
-  set(engine_sources "${PROJECT_BINARY_DIR}/empty.c")
-endif()
 add_library(ferrule_engine STATIC ${engine_sources})
 target_link_libraries(ferrule_engine PUBLIC ferrule_settings)
 
 # Compiles every SIMD source once more, for the instruction set `name`, with the flags that follow.
 function(ferrule_add_instruction_set name)
-  if(NOT simd_sources)
-    return()
-  endif()
   string(TOUPPER ${name} upper_name)
   set(target ferrule_simd_${name})
   add_library(${target} OBJECT ${simd_sources})

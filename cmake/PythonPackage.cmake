@@ -8,6 +8,6 @@ if(FERRULE_ONEDNN_LIBRARY)
 endif()
 
 # In a wheel, scikit-build-core copies the Python sources itself.
-if(NOT SKBUILD AND EXISTS "${PROJECT_SOURCE_DIR}/python/ferrule")
+if(NOT SKBUILD)
   install(DIRECTORY python/ferrule DESTINATION . COMPONENT python PATTERN __pycache__ EXCLUDE)
 endif()

@@ -7,10 +7,7 @@ file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}
 file(GLOB support_sources CONFIGURE_DEPENDS tests/support/*.c)
 
 add_library(ferrule_test_support STATIC EXCLUDE_FROM_ALL ${support_sources})
-target_link_libraries(ferrule_test_support PUBLIC ferrule_engine)
-if(TARGET ferrule_capi)
-target_link_libraries(ferrule_test_support PUBLIC ferrule_capi)
-endif()
+target_link_libraries(ferrule_test_support PUBLIC ferrule_capi ferrule_engine)
 target_compile_definitions(ferrule_test_support PUBLIC FER_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 foreach(source IN LISTS test_sources)
