@@ -95,4 +95,5 @@ lint-python: build $(call tools,lint) $(call tools,test) $(call tools,demo)
 
 lint-tidy: build $(call tools,lint)
 	@printf '%s\n' $(or $(FILES),$(filter-out %.h %.inc,$(C_FILES))) \
-	  | xargs -P $(JOBS) -n 8 clang-tidy -p $(BUILD) --quiet "--extra-arg=-I$(CURDIR)/capi/include"
+	  | xargs -P $(JOBS) -n 1 clang-tidy -p $(BUILD) --quiet --extra-arg=-fno-caret-diagnostics \
+	                           "--extra-arg=-I$(CURDIR)/capi/include"
