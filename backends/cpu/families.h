@@ -34,5 +34,13 @@ extern const fer_kernel fer_cpu_loss_kernels[];
 extern const fer_kernel fer_cpu_layer_norm_kernels[];
 extern const fer_kernel fer_cpu_group_norm_kernels[];
 extern const fer_kernel fer_cpu_channel_norm_kernels[];
+extern const fer_kernel fer_cpu_determinant_kernels[];
+extern const fer_kernel fer_cpu_suppression_kernels[];
+extern const fer_kernel fer_cpu_grid_kernels[];
+extern const fer_kernel fer_cpu_column_kernels[];
+extern const fer_kernel fer_cpu_region_kernels[];
+extern const fer_kernel fer_cpu_string_kernels[];
+extern const fer_kernel fer_cpu_piece_kernels[];
+extern const fer_kernel fer_cpu_ngram_kernels[];
 
 #endif

@@ -50,14 +50,10 @@ static fer_status read_position(const fer_call* call, int index, int64_t last,
 static fer_status construct_run(fer_call* call) {
   fer_sequence* result = NULL;
   FER_TRY(new_sequence(call, call->input_count, &result));
-  fer_status status = FER_OK;
   for (int i = 0; i < call->input_count; i++) {
-    if (fer_call_input(call, i) == NULL) {
-      status = fer_node_fail(call->node, FER_INVALID_MODEL, "input %d is required", i);
-    }
     result->items[i] = fer_retain(call->inputs[i].value);
   }
-  return fer_call_give_output(call, 0, status, result);
+  return fer_call_give_output(call, 0, FER_OK, result);
 }
 
 static fer_status at_run(fer_call* call) {

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/base/utf8.h"
+
 void fer_text_append(char* buffer, size_t capacity, const char* format, ...) {
   const size_t length = strlen(buffer);
   va_list arguments;
@@ -13,30 +15,10 @@ void fer_text_append(char* buffer, size_t capacity, const char* format, ...) {
   va_end(arguments);
 }
 
-/* The length of the UTF-8 sequence that starts at `bytes`; 0 if it is not valid. */
-static size_t sequence_length(const unsigned char* bytes) {
-  static const uint32_t least_code[] = {0, 0, 0x80, 0x800, 0x10000};
-  if (bytes[0] < 0x80) {
-    return 1;
-  }
-  if (bytes[0] < 0xC0 || bytes[0] >= 0xF8) {
-    return 0;
-  }
-  const size_t length = 2 + (size_t)(bytes[0] >= 0xE0) + (size_t)(bytes[0] >= 0xF0);
-  uint32_t code = bytes[0] & (0x7FU >> length);
-  for (size_t index = 1; index < length; index++) {
-    if ((bytes[index] & 0xC0U) != 0x80) {
-      return 0;
-    }
-    code = (code << 6U) | (bytes[index] & 0x3FU);
-  }
-  const bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
-  return code < least_code[length] || code > 0x10FFFF || is_surrogate ? 0 : length;
-}
-
 void fer_text_make_utf8(char* text) {
   while (*text != '\0') {
-    const size_t length = sequence_length((const unsigned char*)text);
+    uint32_t code = 0;
+    const size_t length = fer_utf8_decode(text, FER_UTF8_MAX_BYTES, &code);
     if (length == 0) {
       *text = '?';
     }

@@ -30,5 +30,7 @@ extern const fer_op fer_axis_ops[];
 extern const fer_op fer_loss_ops[];
 extern const fer_op fer_layer_norm_ops[];
 extern const fer_op fer_channel_norm_ops[];
+extern const fer_op fer_determinant_ops[];
+extern const fer_op fer_string_ops[];
 
 #endif

@@ -23,6 +23,9 @@ static const fer_op* const families[] = {
     fer_matmul_ops,
     fer_pooling_ops,
     fer_einsum_ops,
+    fer_sampling_ops,
+    fer_determinant_ops,
+    fer_string_ops,
     NULL,
     // clang-format on
 };
