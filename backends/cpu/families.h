@@ -42,5 +42,9 @@ extern const fer_kernel fer_cpu_region_kernels[];
 extern const fer_kernel fer_cpu_string_kernels[];
 extern const fer_kernel fer_cpu_piece_kernels[];
 extern const fer_kernel fer_cpu_ngram_kernels[];
+extern const fer_kernel fer_cpu_ml_feature_kernels[];
+extern const fer_kernel fer_cpu_ml_linear_kernels[];
+extern const fer_kernel fer_cpu_ml_tree_kernels[];
+extern const fer_kernel fer_cpu_ml_category_kernels[];
 
 #endif

@@ -36,6 +36,10 @@ static const fer_kernel* const families[] = {
     fer_cpu_string_kernels,
     fer_cpu_piece_kernels,
     fer_cpu_ngram_kernels,
+    fer_cpu_ml_feature_kernels,
+    fer_cpu_ml_linear_kernels,
+    fer_cpu_ml_tree_kernels,
+    fer_cpu_ml_category_kernels,
     NULL,
     // clang-format on
     fer_cpu_control_kernels,

@@ -32,5 +32,7 @@ extern const fer_op fer_layer_norm_ops[];
 extern const fer_op fer_channel_norm_ops[];
 extern const fer_op fer_determinant_ops[];
 extern const fer_op fer_string_ops[];
+extern const fer_op fer_ml_predictor_ops[];
+extern const fer_op fer_ml_feature_ops[];
 
 #endif

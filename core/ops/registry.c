@@ -26,6 +26,8 @@ static const fer_op* const families[] = {
     fer_sampling_ops,
     fer_determinant_ops,
     fer_string_ops,
+    fer_ml_predictor_ops,
+    fer_ml_feature_ops,
     NULL,
     // clang-format on
 };
