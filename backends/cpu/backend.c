@@ -3,6 +3,7 @@
 #include "backends/cpu/isa.h"
 #include "backends/cpu/registry.h"
 #include "core/base/machine.h"
+#include "core/passes/arithmetic.h"
 
 static fer_status open_device(fer_pool* pool, int index, fer_device** out_device) {
   if (index != 0) {
@@ -25,6 +26,8 @@ static fer_status open_device(fer_pool* pool, int index, fer_device** out_device
 }
 
 static const fer_pass passes[] = {
+    fer_fuse_norm_activations,
+    fer_fuse_norm_skips,
     NULL,
 };
 

@@ -1,13 +1,19 @@
+#include "core/passes/arithmetic.h"
 #include "core/passes/passes.h"
 #include "core/passes/simplify.h"
 
 /* clang-format off */
 const fer_pass fer_common_passes[] = {
+    fer_merge_casts,
+    fer_simplify_arithmetic,
     fer_drop_no_ops,
     fer_merge_duplicates,
     fer_fix_reshape_targets,
     fer_merge_reshapes,
     fer_merge_transposes,
+    fer_fuse_layer_norms,
+    fer_fuse_group_norms,
+    fer_fuse_gated_activations,
     NULL,
 };
 /* clang-format on */
