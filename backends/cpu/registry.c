@@ -58,6 +58,7 @@ static const fer_kernel* const families[] = {
     fer_cpu_group_norm_kernels,
     fer_cpu_channel_norm_kernels,
     NULL,
+    // clang-format on
 };
 
 static bool has_op(const fer_kernel* kernel, const char* op) {

@@ -28,6 +28,15 @@ static const fer_op* const families[] = {
     fer_string_ops,
     fer_ml_predictor_ops,
     fer_ml_feature_ops,
+    fer_constant_ops,
+    fer_unary_ops,
+    fer_binary_ops,
+    fer_cast_ops,
+    fer_reduce_ops,
+    fer_axis_ops,
+    fer_loss_ops,
+    fer_layer_norm_ops,
+    fer_channel_norm_ops,
     NULL,
     // clang-format on
 };
