@@ -47,6 +47,8 @@ class Parameter:
 class Handle:
     name: str
     doc: str
+    # False for one that is only ever lent to a callback.
+    counted: bool = True
 
 
 @dataclass(frozen=True)
@@ -107,8 +109,17 @@ class Topic:
 
 
 @dataclass(frozen=True)
+class Plugin:
+    """The table of functions that a plug-in library is handed."""
+
+    doc: str
+    functions: tuple[Function, ...]
+
+
+@dataclass(frozen=True)
 class Api:
     topics: tuple[Topic, ...]
+    plugin: Plugin
 
     def handles(self) -> Iterator[Handle]:
         for topic in self.topics:

@@ -17,6 +17,7 @@ def render_prototypes(api: Api) -> str:
         "#ifndef FERRULE_BODIES_H_",
         "#define FERRULE_BODIES_H_",
         '#include "ferrule.h"',
+        "extern const fer_plugin_api fer_plugin_table;",
     ]
     for function in api.functions():
         start = f"{c_syntax.return_type(function)} fer_api_{function.name}"
@@ -26,9 +27,14 @@ def render_prototypes(api: Api) -> str:
 
 def render_entries(api: Api) -> str:
     blocks = [f"/* {c_syntax.NOTICE} */", '#include "capi/src/entry.h"\n#include "bodies.h"']
-    blocks += [handle_entries(handle) for handle in api.handles()]
+    blocks += [handle_entries(handle) for handle in api.handles() if handle.counted]
     blocks += [function_entry(function) for function in api.functions()]
-    return "\n\n".join(blocks) + "\n"
+    return "\n\n".join([*blocks, plugin_table(api)]) + "\n"
+
+
+def plugin_table(api: Api) -> str:
+    members = "".join(f"    fer_{function.name},\n" for function in api.plugin.functions)
+    return f"const fer_plugin_api fer_plugin_table = {{\n    sizeof(fer_plugin_api),\n{members}}};"
 
 
 def handle_entries(handle: Handle) -> str:

@@ -37,6 +37,7 @@ def render(api: Api) -> str:
     blocks = [comment(f"Ferrule's C interface.\n\n{c_syntax.NOTICE}"), OPENING]
     for topic in api.topics:
         blocks += topic_blocks(topic)
+    blocks.append(f"{comment(api.plugin.doc)}\n{c_syntax.declare_plugin(api.plugin, 'FER_API ')}")
     return "\n\n".join([*blocks, CLOSING])
 
 

@@ -2,7 +2,7 @@
 
 import textwrap
 
-from generator.api import Enumeration, Function, Handle, Kind, Parameter, Record
+from generator.api import Enumeration, Function, Handle, Kind, Parameter, Plugin, Record
 
 WIDTH = 100
 NOTICE = "Generated from capi/description by capi/generate.py. Edit the description, not this file."
@@ -99,6 +99,8 @@ def declare_callback(callback: Function) -> str:
 
 def declare_handle(handle: Handle, prefix: str = "") -> str:
     name = f"fer_{handle.name}"
+    if not handle.counted:
+        return f"typedef struct {name} {name};"
     return (
         f"typedef struct {name} {name};\n"
         f"{prefix}void {name}_retain({name}* {handle.name});\n"
@@ -121,3 +123,10 @@ def declare_record(record: Record) -> str:
         lines.append(comment(field.doc, "  "))
         lines += [f"  {spelling} {name};" for spelling, name in variables(field)]
     return "\n".join([*lines, f"}} fer_{record.name};"])
+
+
+def declare_plugin(plugin: Plugin, prefix: str = "") -> str:
+    lines = ["typedef struct fer_plugin_api {", "  uint64_t struct_size;"]
+    lines += [signature(f"  {return_type(x)} (*{x.name})", x) + ";" for x in plugin.functions]
+    entry = "fer_status ferrule_plugin_register(const fer_plugin_api* api, fer_registry* registry);"
+    return "\n".join([*lines, "} fer_plugin_api;", "", prefix + entry])

@@ -9,7 +9,8 @@ def render(api: Api) -> str:
     for topic in api.topics:
         names = nodes.setdefault(topic.version, [])
         for handle in topic.handles:
-            names += [f"{handle.name}_retain", f"{handle.name}_release"]
+            if handle.counted:
+                names += [f"{handle.name}_retain", f"{handle.name}_release"]
         names += [function.name for function in topic.functions]
 
     lines = [f"/* {NOTICE} */"]

@@ -1,7 +1,7 @@
 """Writes the generated half of the CPython extension, on the helpers of python/native/glue.h."""
 
 from generator import c_syntax
-from generator.api import Api, Function, Kind, Parameter, Record
+from generator.api import Api, Function, Handle, Kind, Parameter, Record
 
 
 def class_name(name: str) -> str:
@@ -29,15 +29,17 @@ def render_header(api: Api) -> str:
 
 def render_source(api: Api) -> str:
     blocks = [f"/* {c_syntax.NOTICE} */", '#include "generated_glue.h"']
-    blocks += [handle_class(handle.name) for handle in api.handles()]
+    blocks += [handle_class(handle) for handle in api.handles()]
     blocks += [record_class(record) for record in api.records()]
     blocks += [wrapper(function) for function in api.generated_functions()]
     return "\n\n".join([*blocks, registration(api)]) + "\n"
 
 
-def handle_class(name: str) -> str:
+def handle_class(handle: Handle) -> str:
+    name = handle.name
+    release = f"fer_{name}_release(handle)" if handle.counted else "(void)handle"
     return (
-        f"static void release_{name}(void* handle) {{ fer_{name}_release(handle); }}\n"
+        f"static void release_{name}(void* handle) {{ {release}; }}\n"
         f"glue_class glue_{name}_class = "
         f'{{"ferrule._native.{class_name(name)}", release_{name}, NULL}};'
     )

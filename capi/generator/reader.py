@@ -13,6 +13,7 @@ from generator.api import (
     Handle,
     Kind,
     Parameter,
+    Plugin,
     Record,
     Topic,
 )
@@ -53,7 +54,17 @@ def read_api(folder: Path) -> Api:
     for table in tables:
         for section, kind in DECLARED_KINDS.items():
             kinds.update(dict.fromkeys(table.get(section, {}), kind))
-    return Api(tuple(read_topic(table, kinds) for table in tables))
+    topics = tuple(read_topic(table, kinds) for table in tables)
+    return Api(topics, read_plugin(tables, topics))
+
+
+def read_plugin(tables: list[Table], topics: tuple[Topic, ...]) -> Plugin:
+    entry: Table = next((table["plugin"] for table in tables if "plugin" in table), {})
+    functions = {function.name: function for topic in topics for function in topic.functions}
+    names = entry.get("functions", [])
+    if unknown := set(names) - functions.keys():
+        raise DescriptionError(f"plugin: no such functions {sorted(unknown)}")
+    return Plugin(entry.get("doc", ""), tuple(functions[name] for name in names))
 
 
 def read_topic(table: Table, kinds: Kinds) -> Topic:
@@ -64,12 +75,16 @@ def read_topic(table: Table, kinds: Kinds) -> Topic:
         title=table["title"],
         doc=table["doc"],
         version=table["version"],
-        handles=tuple(Handle(name, entry["doc"]) for name, entry in entries("handles")),
+        handles=tuple(read_handle(*item) for item in entries("handles")),
         enumerations=tuple(read_enumeration(*item) for item in entries("enums")),
         records=tuple(read_record(*item, kinds) for item in entries("records")),
         callbacks=tuple(read_function(*item, kinds) for item in entries("callbacks")),
         functions=tuple(read_function(*item, kinds) for item in entries("functions")),
     )
+
+
+def read_handle(name: str, entry: Table) -> Handle:
+    return Handle(name, entry["doc"], entry.get("counted", True))
 
 
 def read_enumeration(name: str, entry: Table) -> Enumeration:

@@ -13,6 +13,8 @@ def render(api: Api) -> str:
         blocks += [f"## {topic.title}", prose(topic.doc)]
         for name, doc, code in documented_declarations(topic, ""):
             blocks += [f"### fer_{name}", prose(doc), f"```c\n{code}\n```"]
+    plugin = c_syntax.declare_plugin(api.plugin)
+    blocks += ["### fer_plugin_api", prose(api.plugin.doc), f"```c\n{plugin}\n```"]
     return "\n\n".join(blocks) + "\n"
 
 

@@ -811,6 +811,232 @@ FER_API fer_status fer_run_set_profiling(fer_run* run, int32_t enabled);
 /* Tells what the node at `index` of `fer_session_get_placement` did in the last, profiled run. */
 FER_API fer_status fer_run_get_profile(fer_run* run, uint64_t index, fer_profile_info* out_info);
 
+/* ==== Custom operators ======================================================================== */
+
+/* A registry supplies operators that are not built in, or replaces ones that are, in any domain.
+ * Give it to `fer_options_set_registry`. A session keeps the operators that were registered when
+ * it was created. Of two with one domain and name, the later one counts.
+ *
+ * A callback operator has up to four steps, each of which gets a `fer_op_call`. `shape` gives
+ * the types and shapes of the outputs. `create` is called once for a node, `reshape` once for
+ * each set of input shapes, and `run` on every run. They may be called from many threads at
+ * once, so the state that `create` makes must not change afterwards. To fail with a message,
+ * return `fer_error_raise`. */
+
+/* What an attribute holds. */
+typedef int32_t fer_attribute_type;
+#define FER_ATTRIBUTE_TYPE_ABSENT 0
+#define FER_ATTRIBUTE_TYPE_INT 1
+#define FER_ATTRIBUTE_TYPE_INTS 2
+#define FER_ATTRIBUTE_TYPE_FLOAT 3
+#define FER_ATTRIBUTE_TYPE_FLOATS 4
+#define FER_ATTRIBUTE_TYPE_STRING 5
+#define FER_ATTRIBUTE_TYPE_STRINGS 6
+#define FER_ATTRIBUTE_TYPE_TENSOR 7
+/* A graph or a type, which a callback cannot read. */
+#define FER_ATTRIBUTE_TYPE_OTHER 8
+
+/* A set of custom operators. Thread-safe. */
+typedef struct fer_registry fer_registry;
+FER_API void fer_registry_retain(fer_registry* registry);
+FER_API void fer_registry_release(fer_registry* registry);
+
+/* One step of a custom operator on one node. It and all that it gives end with the callback. */
+typedef struct fer_op_call fer_op_call;
+
+/* The node that a callback is called for. */
+typedef struct fer_op_call_info {
+  uint64_t struct_size;
+  /* Its name. */
+  const char* node;
+  /* Its inputs, omitted ones included. */
+  uint64_t input_count;
+  /* Its outputs, omitted ones included. */
+  uint64_t output_count;
+  /* Its attributes. */
+  uint64_t attribute_count;
+  /* The threads of `fer_op_call_split`; 1 before `reshape`. */
+  int32_t thread_count;
+  /* In `run`, what `reshape` reserved: dirty, and aligned to 64 bytes. */
+  void* scratch;
+} fer_op_call_info;
+
+/* An input or an output of a node, or a tensor attribute. */
+typedef struct fer_operand_info {
+  uint64_t struct_size;
+  /* The type of its elements; `FER_DTYPE_UNKNOWN` if it is omitted. */
+  fer_dtype dtype;
+  /* Its dimensions. While loading, -1 where they vary; NULL for an unknown rank. */
+  const int64_t* shape;
+  uint64_t shape_count;
+  /* The number of elements; 0 while that is unknown. */
+  uint64_t count;
+  /* The bytes at `data`; 0 for strings. */
+  uint64_t size;
+  /* Its elements in row-major order, once known. Write only to outputs. */
+  void* data;
+} fer_operand_info;
+
+/* An attribute of a node. */
+typedef struct fer_attribute_info {
+  uint64_t struct_size;
+  /* Its name. */
+  const char* name;
+  /* What it holds. */
+  fer_attribute_type type;
+  /* Its values: 1 for a single one, and 0 if it is absent. */
+  uint64_t count;
+} fer_attribute_info;
+
+/* A step of a custom operator. `state` is the operator's context for `shape`; for `reshape` and
+ * `run` it is what `create` gave, or the context if there is no `create`. */
+typedef fer_status (*fer_op_callback)(void* state, fer_op_call* call);
+
+/* Makes the state of one node, typically from its attributes. */
+typedef fer_status (*fer_op_create_callback)(void* context, fer_op_call* call, void** out_state);
+
+/* Handles the items from `begin` up to `end`. No two tasks run at once with one `worker`. */
+typedef void (*fer_task_callback)(void* context, int64_t begin, int64_t end, int32_t worker);
+
+/* Creates an empty registry. The caller releases `*out_registry`. */
+FER_API fer_status fer_registry_create(fer_registry** out_registry);
+
+/* Defines an operator as a composition of others, from a serialised ONNX FunctionProto, which is
+ * copied. The function's domain and name are the operator's. It runs on any device that runs its
+ * parts. */
+FER_API fer_status fer_registry_add_function(fer_registry* registry, const void* function,
+                                             uint64_t function_size);
+
+/* Defines an operator by callbacks, which run on the CPU and are never folded or merged.
+ * `domain` is empty for the default one. If it is `dynamic`, its output shapes depend on data:
+ * `shape` may leave them unknown, and `run` sets them. `destroy` gets each state that `create`
+ * made, and `release` gets `context` when no registry or session has the operator any more.
+ * `create` may be NULL. `reshape` may be NULL. `destroy` may be NULL. `release` may be NULL. */
+FER_API fer_status fer_registry_add_operator(fer_registry* registry, const char* domain,
+                                             const char* name, int32_t dynamic,
+                                             fer_op_callback shape, fer_op_create_callback create,
+                                             fer_op_callback reshape, fer_op_callback run,
+                                             fer_release_callback destroy,
+                                             fer_release_callback release, void* context);
+
+/* Loads a shared library and calls its `ferrule_plugin_register`. That runs the library's code,
+ * so load only what you trust. The library stays loaded, and what it added before a failure
+ * stays registered. May block. */
+FER_API fer_status fer_registry_load_plugin(fer_registry* registry, const char* path);
+
+/* Sets the custom operators that a session may use. */
+FER_API fer_status fer_options_set_registry(fer_options* options, fer_registry* registry);
+
+/* Describes the node. */
+FER_API fer_status fer_op_call_get_info(fer_op_call* call, fer_op_call_info* out_info);
+
+/* Describes an input; one past the end is omitted. Its data is there in `run`, and for a
+ * constant in `reshape` too. */
+FER_API fer_status fer_op_call_get_input(fer_op_call* call, uint64_t index,
+                                         fer_operand_info* out_info);
+
+/* Describes an output, in `reshape` or `run`. One past the end is omitted. */
+FER_API fer_status fer_op_call_get_output(fer_op_call* call, uint64_t index,
+                                          fer_operand_info* out_info);
+
+/* In `shape`, gives the type and shape of an output. A negative size is unknown, and so is the
+ * rank if `shape` is NULL: for a scalar, give any other pointer. Both are allowed only while an
+ * input has them, or for a dynamic operator. In a dynamic operator's `run`, creates the output.
+ * An omitted output is ignored. `shape` may be NULL. */
+FER_API fer_status fer_op_call_set_output(fer_op_call* call, uint64_t index, fer_dtype dtype,
+                                          const int64_t* shape, uint64_t shape_count);
+
+/* In `run`, gives one element of an input of strings. It does not end in a NUL. */
+FER_API fer_status fer_op_call_get_input_string(fer_op_call* call, uint64_t index,
+                                                uint64_t position, const void** out_text,
+                                                uint64_t* out_text_size);
+
+/* In `run`, copies `text` to one element of an output of strings. */
+FER_API fer_status fer_op_call_set_output_string(fer_op_call* call, uint64_t index,
+                                                 uint64_t position, const void* text,
+                                                 uint64_t text_size);
+
+/* Describes the attribute at `index`. */
+FER_API fer_status fer_op_call_get_attribute(fer_op_call* call, uint64_t index,
+                                             fer_attribute_info* out_info);
+
+/* Describes the attribute called `name`, which may be absent. */
+FER_API fer_status fer_op_call_find_attribute(fer_op_call* call, const char* name,
+                                              fer_attribute_info* out_info);
+
+/* Gives one value of an INT or INTS attribute, or `fallback` if the attribute is absent. */
+FER_API fer_status fer_op_call_get_integer(fer_op_call* call, const char* name, uint64_t position,
+                                           int64_t fallback, int64_t* out_value);
+
+/* Gives one value of a FLOAT or FLOATS attribute, or `fallback` if the attribute is absent. */
+FER_API fer_status fer_op_call_get_float(fer_op_call* call, const char* name, uint64_t position,
+                                         double fallback, double* out_value);
+
+/* Gives one value of a STRING or STRINGS attribute, or of a TENSOR attribute of strings. */
+FER_API fer_status fer_op_call_get_string(fer_op_call* call, const char* name, uint64_t position,
+                                          const void** out_text, uint64_t* out_text_size);
+
+/* Describes a TENSOR attribute, with its data. */
+FER_API fer_status fer_op_call_get_tensor(fer_op_call* call, const char* name,
+                                          fer_operand_info* out_info);
+
+/* In `reshape`, sets the bytes of working memory that `run` gets. A memory limit covers them. */
+FER_API fer_status fer_op_call_reserve_scratch(fer_op_call* call, uint64_t size);
+
+/* In `run`, shares `count` items among the session's threads and waits for them. `item_cost` is
+ * roughly the numbers that one item reads and writes; work too small to share stays on the
+ * calling thread. */
+FER_API fer_status fer_op_call_split(fer_op_call* call, int64_t count, int64_t item_cost,
+                                     fer_task_callback task, void* context);
+
+/* In `run`, fails with `FER_CANCELLED` if the run should stop. Return that status. */
+FER_API fer_status fer_op_call_check_cancelled(fer_op_call* call);
+
+/* A plug-in is a shared library that defines `ferrule_plugin_register`, and adds its operators
+ * there. It links to nothing: it calls Ferrule through `api`, which lasts as long as the
+ * process. Each member is the function of that name with `fer_` in front. Later versions only
+ * add members at the end, so a plug-in should refuse a `struct_size` below its own `sizeof`. */
+typedef struct fer_plugin_api {
+  uint64_t struct_size;
+  const char* (*get_version)(void);
+  fer_status (*error_raise)(fer_status status, const char* message);
+  const char* (*dtype_get_name)(fer_dtype dtype);
+  int32_t (*dtype_get_bits)(fer_dtype dtype);
+  fer_status (*registry_add_function)(fer_registry* registry, const void* function,
+                                      uint64_t function_size);
+  fer_status (*registry_add_operator)(fer_registry* registry, const char* domain, const char* name,
+                                      int32_t dynamic, fer_op_callback shape,
+                                      fer_op_create_callback create, fer_op_callback reshape,
+                                      fer_op_callback run, fer_release_callback destroy,
+                                      fer_release_callback release, void* context);
+  fer_status (*op_call_get_info)(fer_op_call* call, fer_op_call_info* out_info);
+  fer_status (*op_call_get_input)(fer_op_call* call, uint64_t index, fer_operand_info* out_info);
+  fer_status (*op_call_get_output)(fer_op_call* call, uint64_t index, fer_operand_info* out_info);
+  fer_status (*op_call_set_output)(fer_op_call* call, uint64_t index, fer_dtype dtype,
+                                   const int64_t* shape, uint64_t shape_count);
+  fer_status (*op_call_get_input_string)(fer_op_call* call, uint64_t index, uint64_t position,
+                                         const void** out_text, uint64_t* out_text_size);
+  fer_status (*op_call_set_output_string)(fer_op_call* call, uint64_t index, uint64_t position,
+                                          const void* text, uint64_t text_size);
+  fer_status (*op_call_get_attribute)(fer_op_call* call, uint64_t index,
+                                      fer_attribute_info* out_info);
+  fer_status (*op_call_find_attribute)(fer_op_call* call, const char* name,
+                                       fer_attribute_info* out_info);
+  fer_status (*op_call_get_integer)(fer_op_call* call, const char* name, uint64_t position,
+                                    int64_t fallback, int64_t* out_value);
+  fer_status (*op_call_get_float)(fer_op_call* call, const char* name, uint64_t position,
+                                  double fallback, double* out_value);
+  fer_status (*op_call_get_string)(fer_op_call* call, const char* name, uint64_t position,
+                                   const void** out_text, uint64_t* out_text_size);
+  fer_status (*op_call_get_tensor)(fer_op_call* call, const char* name, fer_operand_info* out_info);
+  fer_status (*op_call_reserve_scratch)(fer_op_call* call, uint64_t size);
+  fer_status (*op_call_split)(fer_op_call* call, int64_t count, int64_t item_cost,
+                              fer_task_callback task, void* context);
+  fer_status (*op_call_check_cancelled)(fer_op_call* call);
+} fer_plugin_api;
+
+FER_API fer_status ferrule_plugin_register(const fer_plugin_api* api, fer_registry* registry);
+
 #ifdef __cplusplus
 }
 #endif

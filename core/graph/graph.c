@@ -191,7 +191,8 @@ bool fer_node_is(const fer_node* node, const char* type) {
 
 fer_text fer_node_text(const fer_node* node) {
   fer_text text = {""};
-  fer_text_append(text.chars, sizeof text.chars, "node \"%.160s\" (%.80s)", node->name, node->type);
+  fer_text_append(text.chars, sizeof text.chars, "node \"%.160s\" (%.80s)", node->name,
+                  fer_node_plain_type(node));
   return text;
 }
 

@@ -164,6 +164,13 @@ static inline fer_tensor* fer_node_constant(const fer_node* node, int index) {
 /* `node` may be NULL. */
 bool fer_node_is(const fer_node* node, const char* type);
 
+#define FER_CUSTOM_PREFIX "custom "
+
+/* The type as the file spells it, for people to read: without a custom node's prefix. */
+static inline const char* fer_node_plain_type(const fer_node* node) {
+  return node->type + (node->custom ? sizeof FER_CUSTOM_PREFIX - 1 : 0);
+}
+
 /* `node "name" (Type)`. */
 fer_text fer_node_text(const fer_node* node);
 

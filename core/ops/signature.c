@@ -16,7 +16,8 @@ typedef struct word {
 static word next_word(const char** position) {
   const char* text = *position != NULL ? *position + strspn(*position, " ") : "";
   const size_t size = strcspn(text, " ?.");
-  const word result = {text, size, text[size] == '?', text[size] == '.'};
+  const bool optional = text[size] == '?';
+  const word result = {text, size, optional, text[size + optional] == '.'};
   if (!result.repeats) {
     *position = text + strcspn(text, " ");
   }

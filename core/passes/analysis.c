@@ -2,10 +2,9 @@
 
 #include <string.h>
 
+#include "core/formats/onnx/reader.h"
 #include "core/ops/infer.h"
 #include "core/ops/rules.h"
-
-enum { NEWEST_OPSET = 29 };
 
 typedef struct visit {
   const fer_compiler* compiler;
@@ -43,7 +42,7 @@ static void name_unknown_dims(fer_module* module, fer_shape* shape) {
 }
 
 static fer_status mark_custom(fer_module* module, fer_node* node) {
-  static const char prefix[] = "custom ";
+  static const char prefix[] = FER_CUSTOM_PREFIX;
   const size_t capacity = sizeof prefix + strlen(node->type);
   char* type = NULL;
   FER_TRY(fer_arena_new(&module->arena, capacity, &type));
@@ -65,10 +64,10 @@ static fer_status find_op(const visit* self) {
     return mark_custom(self->module, node);
   }
   node->op = fer_op_find(node->type);
-  if (node->op != NULL && node->domain[0] == '\0' && node->opset > NEWEST_OPSET) {
+  if (node->op != NULL && node->domain[0] == '\0' && node->opset > FER_NEWEST_OPSET) {
     return fer_node_fail(node, FER_UNSUPPORTED,
                          "opset %d is newer than %d, the newest known; export with an older one",
-                         node->opset, NEWEST_OPSET);
+                         node->opset, FER_NEWEST_OPSET);
   }
   return FER_OK;
 }

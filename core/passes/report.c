@@ -36,7 +36,7 @@ static fer_status new_problem(fer_report* report, fer_cause cause, const fer_nod
   FER_TRY(fer_arena_new(&report->arena, 1, &problem));
   FER_TRY(keep(report, fer_error_current()->message, &problem->message));
   const size_t domain_size = strlen(node->domain);
-  FER_TRY(keep(report, node->type + domain_size + (domain_size > 0), &problem->op));
+  FER_TRY(keep(report, fer_node_plain_type(node) + domain_size + (domain_size > 0), &problem->op));
   FER_TRY(keep(report, node->domain, &problem->domain));
   FER_TRY(keep(report, node->name, &problem->node));
   problem->cause = cause;

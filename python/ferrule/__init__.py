@@ -23,8 +23,10 @@ from ferrule._errors import (
 )
 from ferrule._model import Model
 from ferrule._ports import Port
+from ferrule._registry import OpRegistry
 from ferrule._run import NodeProfile, Run
 from ferrule._session import MemoryEstimate, Placement, Session
+from ferrule._shape_rule import TensorSpec
 from ferrule._tensor import Tensor
 
 __version__ = _native.get_version()
@@ -44,6 +46,7 @@ __all__ = [
     "Model",
     "ModelError",
     "NodeProfile",
+    "OpRegistry",
     "OperatorError",
     "OutOfMemoryError",
     "Placement",
@@ -52,6 +55,7 @@ __all__ = [
     "Run",
     "Session",
     "Tensor",
+    "TensorSpec",
     "TimeoutError",
     "UnsupportedError",
     "devices",

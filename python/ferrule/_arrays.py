@@ -42,7 +42,7 @@ def tensor_of_dlpack(producer: Any) -> _native.Tensor:
     return _native.tensor_from_dlpack(capsule)
 
 
-def _encode(item: object) -> bytes:
+def encode_string(item: object) -> bytes:
     if isinstance(item, str):
         return item.encode("utf-8", "surrogateescape")
     if isinstance(item, bytes):
@@ -51,7 +51,7 @@ def _encode(item: object) -> bytes:
 
 
 def _tensor_of_strings(array: Array) -> _native.Tensor:
-    strings = [_encode(item) for item in array.flat]
+    strings = [encode_string(item) for item in array.flat]
     offsets = list(accumulate(map(len, strings), initial=0))
     return _native.tensor_create_strings(None, array.shape, offsets, b"".join(strings))
 

@@ -1,6 +1,9 @@
 """The exceptions, and which status each stands for."""
 
 import builtins
+import threading
+import traceback
+from collections import deque
 from dataclasses import dataclass
 
 from ferrule import _native
@@ -94,9 +97,44 @@ _CLASSES: dict[int, type[Error]] = {
 }
 
 
-def from_status(status: int, message: str, shortage: _native.ShortageInfo) -> Error:
+# What callbacks have raised, and the text that stands for it in a native message. A failure may be
+# collected on another thread, or never, so the last few wait here.
+_raised: deque[tuple[str, BaseException]] = deque(maxlen=16)
+_raised_lock = threading.Lock()
+_LONGEST_TEXT = 500
+
+
+def to_status(error: BaseException) -> tuple[int, str | None]:
+    """Gives the failure for what a callback raised. The extension calls this.
+
+    Without a message, the thread's last native failure stands, with its figures.
+    """
+    if isinstance(error, OutOfMemoryError):
+        return _native.OUT_OF_MEMORY, None
+    text = traceback.format_exception_only(error)[0].strip()[:_LONGEST_TEXT].replace("\0", "?")
+    text = text.encode("utf-8", "replace").decode("utf-8")
+    with _raised_lock:
+        _raised.appendleft((text, error))
+    is_about_input = isinstance(error, InputError)
+    return _native.INVALID_INPUT if is_about_input else _native.OPERATOR_FAILED, text
+
+
+def _take_cause(message: str) -> BaseException | None:
+    with _raised_lock:
+        for index, (text, error) in enumerate(_raised):
+            if message.endswith(text):
+                del _raised[index]
+                return error
+    return None
+
+
+def from_status(status: int, message: str, shortage: _native.ShortageInfo) -> BaseException:
     """Makes the exception for a failed native call. The extension calls this."""
     error = _CLASSES.get(status, Error)(message)
+    if (cause := _take_cause(message)) is not None:
+        if not isinstance(cause, Exception):
+            return cause
+        error.__cause__ = cause
     if isinstance(error, OutOfMemoryError):
         error.requested = shortage.requested
         error.purpose = shortage.purpose

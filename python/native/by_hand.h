@@ -9,6 +9,7 @@ bool glue_add_arrays(PyObject* module);
 bool glue_add_tensor_buffer(PyObject* module);
 bool glue_add_dlpack(PyObject* module);
 bool glue_add_callbacks(PyObject* module);
+bool glue_add_operators(PyObject* module);
 bool glue_add_interrupts(PyObject* module);
 bool glue_add_runner(PyObject* module);
 

@@ -4,7 +4,7 @@
 
 #include "core/formats/source.h"
 
-/* The default domain's version for a file that uses it without importing it. */
+/* Of the default domain. A file that uses that without importing it is taken to mean this one. */
 enum { FER_NEWEST_OPSET = 29 };
 
 /* Every byte of the source is treated as hostile. Large weights point into the mapped file, and

@@ -59,6 +59,13 @@ def add_session_arguments(parser: argparse.ArgumentParser) -> None:
     add("--precision", default="fp32", choices=["fp32", "fp16", "bf16", "fast"])
     add("--threads", type=positive, metavar="N", help="default: the CPUs that the process may use")
     add("--memory-limit", type=size, metavar="SIZE", help="as in 512MiB")
+    add(
+        "--plugin",
+        action="append",
+        default=[],
+        metavar="LIBRARY",
+        help="load custom operators from a shared library",
+    )
     add("--no-optimize", action="store_true", help="run the graph without rewrites")
 
 
@@ -80,6 +87,13 @@ def load_model(arguments: argparse.Namespace) -> ferrule.Model:
     return ferrule.Model(arguments.model, allocator=allocator)
 
 
+def load_plugins(paths: list[str]) -> ferrule.OpRegistry:
+    ops = ferrule.OpRegistry()
+    for path in paths:
+        ops.load_plugin(path)
+    return ops
+
+
 def session_options(arguments: argparse.Namespace) -> dict[str, Any]:
     return {
         "device": arguments.device,
@@ -87,6 +101,7 @@ def session_options(arguments: argparse.Namespace) -> dict[str, Any]:
         "fallback": not arguments.no_fallback,
         "precision": arguments.precision,
         "threads": arguments.threads,
+        "ops": load_plugins(arguments.plugin),
         "optimize": not arguments.no_optimize,
     }
 

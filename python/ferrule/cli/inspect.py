@@ -12,6 +12,7 @@ from ferrule.cli.inputs import Dimensions, settle_shapes
 from ferrule.cli.text import Result, section, shape_text, table
 
 LONGEST_PROPERTY = 80
+PROBLEMS_IN_A_MESSAGE = 11
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -108,10 +109,21 @@ def show_estimate(result: Result) -> list[str]:
     return section(f"Memory for {shapes or 'one run'}", lines)
 
 
+def show_problems(result: Result) -> list[str]:
+    lines = section("It cannot run", [f"  {line}" for line in result["error"].splitlines()])
+    if len(result["problems"]) <= PROBLEMS_IN_A_MESSAGE:
+        return lines
+    rows = [
+        (each["count"], each["op"], each["domain"] or "ai.onnx", each["opset"], each["message"])
+        for each in result["problems"]
+    ]
+    return lines + section("All problems: nodes, operator, domain, opset", table(rows, ">"))
+
+
 def show(result: Result) -> list[str]:
     lines = show_header(result)
     for key in ("inputs", "outputs"):
         lines += section(key.title(), table((port["name"], port["type"]) for port in result[key]))
     if not result["runnable"]:
-        return lines + section("It cannot run", [f"  {x}" for x in result["error"].splitlines()])
+        return lines + show_problems(result)
     return lines + show_placement(result) + show_estimate(result)
