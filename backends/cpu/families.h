@@ -46,5 +46,16 @@ extern const fer_kernel fer_cpu_ml_feature_kernels[];
 extern const fer_kernel fer_cpu_ml_linear_kernels[];
 extern const fer_kernel fer_cpu_ml_tree_kernels[];
 extern const fer_kernel fer_cpu_ml_category_kernels[];
+extern const fer_kernel fer_cpu_causal_conv_kernels[];
+extern const fer_kernel fer_cpu_linear_attention_kernels[];
+extern const fer_kernel fer_cpu_rotary_kernels[];
+extern const fer_kernel fer_cpu_dynamic_quantisation_kernels[];
+extern const fer_kernel fer_cpu_linear_quantisation_kernels[];
+extern const fer_kernel fer_cpu_low_bit_gather_kernels[];
+extern const fer_kernel fer_cpu_low_bit_matmul_kernels[];
+extern const fer_kernel fer_cpu_packed_quantisation_kernels[];
+extern const fer_kernel fer_cpu_integer_product_kernels[];
+extern const fer_kernel fer_cpu_recurrent_kernels[];
+extern const fer_kernel fer_cpu_plain_recurrent_kernels[];
 
 #endif

@@ -35,11 +35,29 @@ static fer_isa detect(void) {
   const bool has_avx512 = has_all(ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
   return has_avx512 && has_all(saved, ZMM_STATE) ? FER_CPU_AVX512 : FER_CPU_AVX2;
 }
+
+static bool detect_byte_dot(fer_isa isa) {
+  unsigned eax = 0;
+  unsigned ebx = 0;
+  unsigned ecx = 0;
+  unsigned edx = 0;
+  if (isa == FER_CPU_AVX512) {
+    return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) && has_all(ecx, bit_AVX512VNNI);
+  }
+  return isa == FER_CPU_AVX2 && __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) &&
+         has_all(eax, bit_AVXVNNI);
+}
 #else
 static fer_isa detect(void) { return FER_CPU_PORTABLE; }
+
+static bool detect_byte_dot(fer_isa isa) {
+  (void)isa;
+  return false;
+}
 #endif
 
 static fer_isa chosen;
+static bool has_byte_dot[FER_CPU_AVX512 + 1];
 static fer_once chosen_once = FER_ONCE_INIT;
 
 static void choose(void) {
@@ -48,13 +66,22 @@ static void choose(void) {
   for (fer_isa isa = FER_CPU_PORTABLE; limit != NULL && isa < chosen; isa++) {
     if (fer_text_equal(limit, fer_isa_name(isa))) {
       chosen = isa;
+      return;
     }
+  }
+  for (fer_isa isa = FER_CPU_PORTABLE; isa <= chosen; isa++) {
+    has_byte_dot[isa] = detect_byte_dot(isa);
   }
 }
 
 fer_isa fer_cpu_isa(void) {
   fer_call_once(&chosen_once, choose);
   return chosen;
+}
+
+bool fer_cpu_has_byte_dot(fer_isa isa) {
+  fer_call_once(&chosen_once, choose);
+  return has_byte_dot[isa];
 }
 
 const char* fer_isa_name(fer_isa isa) {

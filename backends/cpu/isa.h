@@ -11,6 +11,8 @@
 #ifndef FERRULE_BACKENDS_CPU_ISA_H_
 #define FERRULE_BACKENDS_CPU_ISA_H_
 
+#include <stdbool.h>
+
 /* Each includes those before it. */
 typedef enum fer_isa {
   FER_CPU_PORTABLE,
@@ -21,6 +23,10 @@ typedef enum fer_isa {
 /* The best that the CPU has. The environment variable FERRULE_MAX_ISA, which is read once, lowers
  * it to "portable" or "avx2". */
 fer_isa fer_cpu_isa(void);
+
+/* Whether the CPU has VNNI's dot product of bytes for the vectors of `isa`. False once
+ * FERRULE_MAX_ISA has lowered the instruction set, which then stands for an older CPU. */
+bool fer_cpu_has_byte_dot(fer_isa isa);
 
 const char* fer_isa_name(fer_isa isa);
 

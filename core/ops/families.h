@@ -34,5 +34,18 @@ extern const fer_op fer_determinant_ops[];
 extern const fer_op fer_string_ops[];
 extern const fer_op fer_ml_predictor_ops[];
 extern const fer_op fer_ml_feature_ops[];
+extern const fer_op fer_attention_ops[];
+extern const fer_op fer_rotary_ops[];
+extern const fer_op fer_stateful_ops[];
+extern const fer_op fer_integer_product_ops[];
+extern const fer_op fer_linear_quantisation_ops[];
+extern const fer_op fer_packed_quantisation_ops[];
+extern const fer_op fer_recurrent_ops[];
+extern const fer_op fer_vendor_attention_ops[];
+extern const fer_op fer_vendor_decoder_ops[];
+extern const fer_op fer_vendor_fused_ops[];
+extern const fer_op fer_vendor_low_bit_ops[];
+extern const fer_op fer_vendor_norm_ops[];
+extern const fer_op fer_vendor_quantised_ops[];
 
 #endif

@@ -1,0 +1,288 @@
+#include "backends/cpu/quantised/gemm.h"
+
+#include <string.h>
+
+#include "backends/cpu/simd/activate.h"
+#include "core/base/checked.h"
+#include "core/graph/convert.h"
+#include "core/ops/quantised/integer.h"
+
+enum {
+  TILE_ROWS = 8 * FER_INTEGER_TILE_ROWS,
+  MAX_BLOCK_ROWS = 3 * TILE_ROWS,
+  BLOCK_BYTES = 256 * 1024, /* of prepared rows, which should stay in the second-level cache */
+  SIGN = 0x80,
+};
+
+/* The `details` of a strip's layout. A strip starts with the int32 sum of each column. */
+enum { DETAIL_GROUP, DETAIL_TAPS, DETAIL_FLIP };
+
+static void pack_strip(const fer_strip_layout* layout, const void* source, int64_t first,
+                       int64_t count, void* strip) {
+  const int64_t group = layout->details[DETAIL_GROUP];
+  const int64_t taps = layout->details[DETAIL_TAPS];
+  const uint8_t flip = (uint8_t)layout->details[DETAIL_FLIP];
+  const int64_t stride = layout->column_stride;
+  uint32_t* restrict sums = strip;
+  int8_t* weights = (int8_t*)(sums + layout->width);
+  const int64_t channels = layout->depth / taps;
+  for (int64_t row = 0; row < layout->depth; row++) {
+    const int64_t source_row = (row % channels * taps) + (row / channels);
+    const uint8_t* from = (const uint8_t*)source + first + (source_row * layout->depth_stride);
+    int8_t* restrict to = weights + (row / group * group * layout->width) + (row % group);
+    for (int64_t column = 0; column < count; column++) {
+      const int8_t weight = (int8_t)(from[column * stride] ^ flip);
+      to[column * group] = weight;
+      sums[column] += (uint32_t)(int32_t)weight;
+    }
+  }
+}
+
+/* A worker's scratch. Its prepared rows follow, and then the buffer for the source. */
+typedef struct workspace {
+  _Alignas(FER_ALIGNMENT) int32_t tile[TILE_ROWS * FER_INTEGER_MAX_WIDTH];
+  fer_integer_columns columns;
+  fer_integer_row rows[MAX_BLOCK_ROWS];
+  int64_t block; /* whose rows are prepared, or -1 */
+  int64_t matrix;
+} workspace;
+
+static int64_t choose_block_rows(const fer_integer_gemm* gemm) {
+  const int64_t fitting = BLOCK_BYTES / gemm->row_bytes / FER_INTEGER_TILE_ROWS;
+  const int64_t most =
+      fer_clamp(fitting * FER_INTEGER_TILE_ROWS, FER_INTEGER_TILE_ROWS, MAX_BLOCK_ROWS);
+  const int64_t rows = fer_max(gemm->rows, 1);
+  const int64_t even = fer_divide_up(rows, fer_divide_up(rows, most));
+  return fer_min(fer_divide_up(even, FER_INTEGER_TILE_ROWS) * FER_INTEGER_TILE_ROWS, rows);
+}
+
+fer_status fer_integer_gemm_prepare(fer_call* call, int input, fer_strip_layout layout,
+                                    fer_integer_gemm* gemm) {
+  gemm->routines = FER_SIMD_SELECT(fer_integer);
+  gemm->multiplier =
+      fer_cpu_has_byte_dot(fer_cpu_isa()) ? &gemm->routines->dot : &gemm->routines->widening;
+  gemm->weight_dtype = call->inputs[input].dtype;
+  const int64_t group = gemm->depthwise ? 1 : gemm->multiplier->group;
+  gemm->row_length = layout.depth * (gemm->depthwise ? layout.columns : 1);
+  /* An odd number of cache lines spreads the rows over the cache, with room to read past them. */
+  const int64_t lines = fer_divide_up(gemm->row_length * (group == 2 ? 2 : 1), FER_ALIGNMENT);
+  gemm->row_bytes = ((lines + gemm->depthwise) | 1) * FER_ALIGNMENT;
+  gemm->block_rows = choose_block_rows(gemm);
+  if (!fer_checked_multiply(gemm->block_rows + 1, gemm->row_bytes, &gemm->worker_bytes) ||
+      !fer_checked_add(gemm->worker_bytes, sizeof(workspace), &gemm->worker_bytes)) {
+    return fer_node_fail(call->node, FER_OUT_OF_MEMORY, "its rows are too long");
+  }
+  layout.width = gemm->routines->width;
+  layout.strip_bytes =
+      layout.width * ((int64_t)sizeof(int32_t) + (fer_divide_up(layout.depth, 4) * 4));
+  layout.details[DETAIL_GROUP] = group;
+  layout.details[DETAIL_TAPS] = fer_max(gemm->taps, 1);
+  layout.details[DETAIL_FLIP] = gemm->weight_dtype == FER_UINT8 ? SIGN : 0;
+  return fer_strips_prepare(call, input, &layout, pack_strip, &gemm->weights);
+}
+
+static fer_repeating repeating_input(const fer_call* call, int index) {
+  const fer_operand* input = fer_call_input(call, index);
+  return input != NULL ? (fer_repeating){input->data, input->count} : (fer_repeating){0};
+}
+
+fer_integer_operands fer_integer_operands_of(const fer_call* call, fer_activation activation) {
+  fer_integer_operands operands = {
+      .data_dtype = call->inputs[FER_INTEGER_DATA].dtype,
+      .data_zero = repeating_input(call, FER_INTEGER_DATA_ZERO),
+      .data_scale = repeating_input(call, FER_INTEGER_DATA_SCALE),
+      .weight_zero = repeating_input(call, FER_INTEGER_WEIGHT_ZERO),
+      .weight_scale = repeating_input(call, FER_INTEGER_WEIGHT_SCALE),
+      .activation = activation,
+      .output_dtype = call->outputs[0].dtype,
+      .output_scale = 1,
+      .output = call->outputs[0].data,
+  };
+  const fer_operand* bias = fer_call_input(call, FER_INTEGER_BIAS);
+  if (bias != NULL) {
+    *(bias->dtype == FER_INT32 ? &operands.integer_bias : &operands.float_bias) =
+        repeating_input(call, FER_INTEGER_BIAS);
+  }
+  const fer_operand* zero = fer_call_input(call, FER_INTEGER_OUTPUT_ZERO);
+  if (zero != NULL) {
+    operands.output_scale = *(const float*)call->inputs[FER_INTEGER_OUTPUT_SCALE].data;
+    operands.output_zero = (float)fer_load_integer(zero->dtype, zero->data, 0);
+  }
+  return operands;
+}
+
+typedef struct job {
+  const fer_integer_gemm* gemm;
+  const fer_integer_source* source;
+  const fer_integer_operands* operands;
+  char* scratch;
+  int64_t blocks; /* in a product */
+} job;
+
+/* The values of `count` columns from `first` on, which never wrap unless there is only one. */
+static void read_columns(void* to, fer_repeating from, size_t size, int64_t first, int64_t count) {
+  if (from.count > 1) {
+    memcpy(to, (const char*)from.data + (first % from.count * size), count * size);
+  } else if (from.count == 0) {
+    memset(to, 0, count * size);
+  } else if (size == 1) {
+    memset(to, *(const uint8_t*)from.data, count);
+  } else {
+    for (int64_t column = 0; column < count; column++) {
+      memcpy((uint32_t*)to + column, from.data, sizeof(uint32_t));
+    }
+  }
+}
+
+static float scale_at(fer_repeating scales, int64_t index) {
+  return scales.count > 0 ? ((const float*)scales.data)[index % scales.count] : 1;
+}
+
+static void describe_columns(const job* self, int64_t first, const int32_t* restrict sums,
+                             fer_integer_columns* restrict columns) {
+  const fer_integer_operands* operands = self->operands;
+  const int64_t count = columns->count;
+  uint8_t zeros[FER_INTEGER_MAX_WIDTH] = {0};
+  read_columns(zeros, operands->weight_zero, 1, first, count);
+  read_columns(columns->offset, operands->integer_bias, sizeof(int32_t), first, count);
+  read_columns(columns->scale, operands->weight_scale, sizeof(float), first, count);
+  read_columns(columns->bias, operands->float_bias, sizeof(float), first, count);
+  const uint8_t flip = self->gemm->weight_dtype == FER_UINT8 ? SIGN : 0;
+  const uint32_t depth = (uint32_t)self->gemm->weights.layout.depth;
+  const float data_scale = operands->data_scale.count == 1 ? scale_at(operands->data_scale, 0) : 1;
+  const float output_scale = operands->output_scale;
+  /* Whole groups of eight, which divide every width, let the compiler use vectors. */
+  for (int64_t column = 0; column < ((count + 7) & ~7); column++) {
+    const int32_t zero = ((zeros[column] ^ flip) ^ SIGN) - SIGN;
+    columns->zero[column] = zero;
+    columns->sum[column] = (int32_t)((uint32_t)sums[column] - (depth * (uint32_t)zero));
+    columns->scale[column] = data_scale * columns->scale[column] / output_scale;
+  }
+}
+
+static void prepare_rows(const job* self, int64_t block, int64_t count, workspace* space) {
+  const fer_integer_gemm* gemm = self->gemm;
+  const fer_integer_operands* operands = self->operands;
+  const fer_integer_source* source = self->source;
+  int64_t first = 0;
+  source->locate(source->context, block / self->blocks, &first, &space->matrix);
+  first += block % self->blocks * gemm->block_rows;
+  uint8_t* to = (uint8_t*)(space + 1);
+  uint8_t* buffer = to + (gemm->block_rows * gemm->row_bytes);
+  const uint8_t flip = operands->data_dtype == FER_INT8 ? SIGN : 0;
+  const bool widen = !gemm->depthwise && gemm->multiplier->group == 2;
+  const fer_repeating zeros = operands->data_zero;
+  for (int64_t row = 0; row < count; row++, to += gemm->row_bytes) {
+    const int64_t index = first + row;
+    const uint8_t* from = source->row(source->context, index, buffer);
+    const int32_t sum = gemm->routines->copy_row(to, from, gemm->row_length, flip, widen);
+    const uint8_t zero = zeros.count > 0 ? ((const uint8_t*)zeros.data)[index % zeros.count] : 0;
+    space->rows[row] = (fer_integer_row){
+        .zero = zero ^ flip,
+        .sum = gemm->depthwise ? 0 : sum,
+        .scale = operands->data_scale.count > 1 ? scale_at(operands->data_scale, index) : 1,
+    };
+  }
+  space->block = block;
+}
+
+static void store_transposed(const workspace* space, int64_t width, int64_t rows, size_t size,
+                             char* to, int64_t stride) {
+  for (int64_t column = 0; column < space->columns.count; column++, to += stride * size) {
+    if (size == 1) {
+      for (int64_t row = 0; row < rows; row++) {
+        to[row] = ((const char*)space->tile)[(row * width) + column];
+      }
+    } else {
+      for (int64_t row = 0; row < rows; row++) {
+        memcpy(to + (row * sizeof(int32_t)), &space->tile[(row * width) + column], sizeof(int32_t));
+      }
+    }
+  }
+}
+
+/* Finishes the tile, whose first result is at (`row`, `column`) of `product`. */
+static void store_tile(const job* self, workspace* space, const fer_integer_row* rows,
+                       int64_t row_count, int64_t product, int64_t row, int64_t column) {
+  const fer_integer_gemm* gemm = self->gemm;
+  const fer_activation* activation = &self->operands->activation;
+  const int64_t columns = gemm->weights.layout.columns;
+  const int64_t width = gemm->routines->width;
+  const size_t size = fer_dtype_size(space->columns.dtype);
+  const int64_t within = gemm->transposed ? (column * gemm->rows) + row : (row * columns) + column;
+  char* to = (char*)self->operands->output + (((product * gemm->rows * columns) + within) * size);
+  if (!gemm->transposed && activation->kind == FER_ACTIVATION_NONE) {
+    gemm->routines->finish(&space->columns, rows, row_count, space->tile, to, columns);
+    return;
+  }
+  gemm->routines->finish(&space->columns, rows, row_count, space->tile, space->tile, width);
+  float* results = (float*)space->tile;
+  if (activation->kind != FER_ACTIVATION_NONE) {
+    FER_SIMD_SELECT(fer_activate)->apply(activation, results, results, row_count * width);
+  }
+  if (gemm->transposed) {
+    store_transposed(space, width, row_count, size, to, gemm->rows);
+    return;
+  }
+  for (int64_t index = 0; index < row_count; index++) {
+    memcpy(to + (index * columns * size), results + (index * width), space->columns.count * size);
+  }
+}
+
+static void multiply_block(const job* self, int64_t block, int64_t strip, workspace* space) {
+  const fer_integer_gemm* gemm = self->gemm;
+  const fer_strip_layout* layout = &gemm->weights.layout;
+  const int64_t first_row = block % self->blocks * gemm->block_rows;
+  const int64_t row_count = fer_min(gemm->block_rows, gemm->rows - first_row);
+  if (space->block != block) {
+    prepare_rows(self, block, row_count, space);
+  }
+  const int64_t column = strip * layout->width;
+  const int32_t* sums = fer_strip_at(&gemm->weights, space->matrix, strip);
+  const int8_t* weights = (const int8_t*)(sums + layout->width);
+  space->columns.count = fer_min(layout->width, layout->columns - column);
+  describe_columns(self, (space->matrix * layout->columns) + column, sums, &space->columns);
+  for (int64_t row = 0; row < row_count; row += TILE_ROWS) {
+    const int64_t count = fer_min(TILE_ROWS, row_count - row);
+    const uint8_t* rows = (const uint8_t*)(space + 1) + (row * gemm->row_bytes);
+    if (gemm->depthwise) {
+      gemm->routines->multiply_depthwise(rows + column, gemm->row_bytes, count, layout->depth,
+                                         layout->columns, weights, space->columns.zero,
+                                         space->tile);
+    } else {
+      const int64_t words = fer_divide_up(layout->depth, gemm->multiplier->group);
+      gemm->multiplier->multiply(rows, gemm->row_bytes, count, words, weights, space->tile);
+    }
+    store_tile(self, space, space->rows + row, count, block / self->blocks, first_row + row,
+               column);
+  }
+}
+
+static workspace* workspace_of(const job* self, int worker) {
+  return (workspace*)(self->scratch + (worker * self->gemm->worker_bytes));
+}
+
+static void multiply_range(void* context, int64_t begin, int64_t end, int worker) {
+  const job* self = context;
+  const int64_t strips = self->gemm->weights.per_matrix;
+  for (int64_t item = begin; item < end; item++) {
+    multiply_block(self, item / strips, item % strips, workspace_of(self, worker));
+  }
+}
+
+void fer_integer_gemm_run(const fer_integer_gemm* gemm, const fer_integer_source* source,
+                          const fer_integer_operands* operands, fer_threads* threads,
+                          void* scratch) {
+  job self = {gemm, source, operands, scratch, fer_divide_up(gemm->rows, gemm->block_rows)};
+  for (int worker = 0; worker < fer_threads_count(threads); worker++) {
+    workspace* space = workspace_of(&self, worker);
+    space->block = -1;
+    space->columns = (fer_integer_columns){.dtype = operands->output_dtype,
+                                           .output_zero = operands->output_zero};
+  }
+  const fer_strip_layout* layout = &gemm->weights.layout;
+  /* Four products of bytes take about as long as one of floats. */
+  const int64_t cost = gemm->block_rows * layout->width * ((layout->depth / 4) + 2);
+  fer_threads_split(threads, gemm->products * self.blocks * gemm->weights.per_matrix, cost,
+                    multiply_range, &self);
+}

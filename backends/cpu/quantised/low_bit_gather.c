@@ -1,0 +1,92 @@
+/* GatherBlockQuantized. Only the gathered elements are ever dequantised. */
+#include "backends/cpu/families.h"
+#include "core/graph/convert.h"
+#include "core/ops/vendor/low_bits.h"
+
+enum { DATA, INDICES, SCALES, ZEROS };
+
+typedef struct prepared {
+  fer_block_gather gather;
+  int64_t inner; /* elements of one gathered slice */
+} prepared;
+
+static fer_status reshape(fer_call* call) {
+  prepared* self = call->prepared;
+  const fer_operand* data = &call->inputs[DATA];
+  FER_TRY(fer_block_gather_of(call->node, NULL, data->dtype, &data->shape, &self->gather));
+  self->inner =
+      fer_shape_product(&self->gather.shape, self->gather.gather_axis + 1, data->shape.rank);
+  return FER_OK;
+}
+
+static double load_element(const fer_block_gather* gather, const fer_operand* from, int64_t index) {
+  return from->dtype == FER_UINT8 ? (double)fer_load_bits(gather->bits, from->data, index)
+                                  : fer_load_double(from->dtype, from->data, index);
+}
+
+/* The position of the scale of the data's element at `index`. */
+static int64_t scale_index(const fer_block_gather* gather, const fer_shape* scales, int64_t index) {
+  int64_t result = 0;
+  int64_t stride = 1;
+  for (int axis = scales->rank - 1; axis >= 0; axis--) {
+    const int64_t position = index % gather->shape.dims[axis];
+    index /= gather->shape.dims[axis];
+    if (scales->dims[axis] > 1) {
+      result += stride * (axis == gather->block_axis ? position / gather->block : position);
+    }
+    stride *= scales->dims[axis];
+  }
+  return result;
+}
+
+static double dequantise(const fer_call* call, const fer_block_gather* gather, int64_t index) {
+  const fer_operand* scales = &call->inputs[SCALES];
+  const fer_operand* zeros = fer_call_input(call, ZEROS);
+  const int64_t parameter = scale_index(gather, &scales->shape, index);
+  double zero = call->inputs[DATA].dtype == FER_UINT8 ? 1 << (gather->bits - 1) : 0;
+  if (zeros != NULL) {
+    /* Each row of packed zero points fills whole bytes. */
+    const int last = scales->shape.rank - 1;
+    const int64_t length = scales->shape.dims[last];
+    const int64_t stride = zeros->shape.dims[last] * gather->per_element;
+    zero = load_element(gather, zeros, (parameter / length * stride) + (parameter % length));
+  }
+  return (load_element(gather, &call->inputs[DATA], index) - zero) *
+         fer_load_double(scales->dtype, scales->data, parameter);
+}
+
+/* An index out of range gives zeros, by the operator's definition. */
+static void gather_slices(void* context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const fer_call* call = context;
+  const prepared* self = call->prepared;
+  const fer_operand* indices = &call->inputs[INDICES];
+  const fer_operand* output = &call->outputs[0];
+  const int64_t length = self->gather.shape.dims[self->gather.gather_axis];
+  for (int64_t slice = begin; slice < end; slice++) {
+    const int64_t given = fer_load_integer(indices->dtype, indices->data, slice % indices->count);
+    const bool inside = given >= -length && given < length;
+    const int64_t position = inside ? (given + length) % length : 0;
+    const int64_t first = ((slice / indices->count * length) + position) * self->inner;
+    for (int64_t index = 0; index < self->inner; index++) {
+      fer_store_double(output->dtype, output->data, (slice * self->inner) + index,
+                       inside ? dequantise(call, &self->gather, first + index) : 0);
+    }
+  }
+}
+
+static fer_status run(fer_call* call) {
+  const prepared* self = call->prepared;
+  fer_threads_split(call->threads, call->outputs[0].count / self->inner, 64 * self->inner,
+                    gather_slices, call);
+  return FER_OK;
+}
+
+const fer_kernel fer_cpu_low_bit_gather_kernels[] = {
+    {.op = "com.microsoft.GatherBlockQuantized",
+     .prepared_size = sizeof(prepared),
+     .unaligned_inputs = FER_INPUT(SCALES),
+     .reshape = reshape,
+     .run = run},
+    {0},
+};

@@ -1,0 +1,49 @@
+/* Vectors of one byte for each lane, in memory. */
+#ifndef FERRULE_BACKENDS_CPU_SIMD_VECTOR_BYTES_H_
+#define FERRULE_BACKENDS_CPU_SIMD_VECTOR_BYTES_H_
+
+#include "backends/cpu/simd/vector.h"
+
+FER_INLINE fer_int_vector fer_int_vector_load(const void* from) {
+  return (fer_int_vector)fer_vector_load(from);
+}
+
+/* Reads FER_LANES unsigned bytes. */
+FER_INLINE fer_int_vector fer_vector_load_bytes(const uint8_t* from) {
+#if defined(FER_ISA_AVX512)
+  return (fer_int_vector)_mm512_cvtepu8_epi32(_mm_loadu_si128((const void*)from));
+#elif defined(FER_ISA_AVX2)
+  return (fer_int_vector)_mm256_cvtepu8_epi32(_mm_loadu_si64(from));
+#else
+  return (fer_int_vector){from[0], from[1], from[2], from[3]};
+#endif
+}
+
+/* Writes the low byte of each of the first `count` lanes, and at most FER_LANES. */
+FER_INLINE void fer_vector_store_bytes(uint8_t* to, fer_int_vector values, int64_t count) {
+#if defined(FER_ISA_AVX2)
+  const __m256i low = (__m256i)(values & 0xff);
+  const __m128i halves =
+      _mm_packus_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1));
+  const __m128i bytes = _mm_packus_epi16(halves, halves);
+#else
+  typedef uint8_t byte_vector __attribute__((vector_size(FER_LANES)));
+  const byte_vector bytes = __builtin_convertvector(values, byte_vector);
+#endif
+  if (count >= FER_LANES) {
+    memcpy(to, &bytes, FER_LANES);
+  } else {
+    const __typeof__(bytes) copy = bytes;
+    memcpy(to, &copy, (size_t)count);
+  }
+}
+
+/* Rounds to even, adds `zero`, and saturates to the 256 values from `low` on. NaN gives `low`. */
+FER_INLINE fer_int_vector fer_vector_quantise(fer_vector x, fer_vector zero, float low) {
+  const fer_vector floor = fer_vector_splat(low);
+  const fer_vector shifted = fer_vector_round(x) + zero;
+  const fer_vector raised = fer_vector_select(fer_vector_less(floor, shifted), shifted, floor);
+  return fer_vector_to_ints(fer_vector_min(raised, floor + 255.0f));
+}
+
+#endif
