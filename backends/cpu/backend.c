@@ -4,6 +4,7 @@
 #include "backends/cpu/registry.h"
 #include "core/base/machine.h"
 #include "core/passes/arithmetic.h"
+#include "core/passes/linear.h"
 
 static fer_status open_device(fer_pool* pool, int index, fer_device** out_device) {
   if (index != 0) {
@@ -26,6 +27,7 @@ static fer_status open_device(fer_pool* pool, int index, fer_device** out_device
 }
 
 static const fer_pass passes[] = {
+    fer_fuse_integer_products,
     fer_fuse_norm_activations,
     fer_fuse_norm_skips,
     NULL,
