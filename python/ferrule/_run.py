@@ -46,8 +46,9 @@ class Run:
     Bound arrays are not copied: each execution reads what they hold then. Any thread may cancel.
     """
 
+    _handles: tuple[_native.Session, _native.Run] | None = None
+
     def __init__(self, session: _native.Session, signature: Signature) -> None:
-        self._handles: tuple[_native.Session, _native.Run] | None
         self._handles = (session, _native.run_create(session))
         self._signature = signature
         self._selection = tuple(range(len(signature.output_names)))
@@ -186,6 +187,9 @@ class Run:
         if destination is not None:
             return destination
         return from_value(_native.run_get_output_value(self._handle, index))
+
+    def __del__(self) -> None:
+        self.cancel()
 
     def __enter__(self) -> Self:
         return self
