@@ -58,8 +58,7 @@ fer_status fer_api_run_cancel(fer_run* run) {
 }
 
 fer_status fer_api_run_set_watch(fer_run* run, fer_watch_callback watch, void* context) {
-  fer_run_watch(run, watch, context);
-  return FER_OK;
+  return fer_run_watch(run, watch, context);
 }
 
 fer_status fer_api_run_get_output_value(fer_run* run, uint64_t index, fer_value** out_value) {

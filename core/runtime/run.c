@@ -142,9 +142,11 @@ fer_status fer_run_clear(fer_run* run) {
   return FER_OK;
 }
 
-void fer_run_watch(fer_run* run, int32_t (*should_stop)(void* context), void* context) {
+fer_status fer_run_watch(fer_run* run, int32_t (*should_stop)(void* context), void* context) {
+  FER_TRY(fer_run_require_idle(run));
   run->control.should_stop = should_stop;
   run->control.should_stop_context = context;
+  return FER_OK;
 }
 
 fer_value* fer_run_result(const fer_run* run, int index) {

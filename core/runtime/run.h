@@ -41,7 +41,7 @@ void fer_run_request_cancel(fer_run* run);
 
 /* Has `should_stop` called between nodes, on the running thread, about every 50 ms and never in a
  * shorter run. Returning true cancels. NULL removes it. */
-void fer_run_watch(fer_run* run, int32_t (*should_stop)(void* context), void* context);
+fer_status fer_run_watch(fer_run* run, int32_t (*should_stop)(void* context), void* context);
 
 /* A wanted output of the last run if that succeeded, else NULL. Borrowed until the next run. Unless
  * it is bound, it shares no memory with an input, a constant or another output. */

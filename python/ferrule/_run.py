@@ -13,7 +13,7 @@ import numpy as np
 
 from ferrule import _native
 from ferrule._arrays import share_array
-from ferrule._errors import ArgumentError, InputError, TimeoutError
+from ferrule._errors import ArgumentError, Error, InputError, TimeoutError
 from ferrule._signature import Signature
 from ferrule._tensor import Tensor, tensor_handle
 from ferrule._values import from_value
@@ -175,6 +175,9 @@ class Run:
         """Cancels the run if it is in flight, and lets go of its bindings and its session."""
         self.cancel()
         with self._lock:
+            # Nothing writes to the bound arrays once this returns.
+            with contextlib.suppress(Error):
+                _native.run_wait(self._handle, -1)
             self._handles = None
             self._destinations.clear()
 
