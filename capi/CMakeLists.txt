@@ -32,3 +32,6 @@ if(NOT FERRULE_SANITIZERS)
   target_link_options(ferrule PRIVATE "LINKER:--no-undefined")
 endif()
 set_target_properties(ferrule PROPERTIES LINK_DEPENDS "${version_script}" INSTALL_RPATH "$ORIGIN")
+
+add_executable(run_model EXCLUDE_FROM_ALL "${PROJECT_SOURCE_DIR}/examples/run_model.c")
+target_link_libraries(run_model PRIVATE ferrule)

@@ -2,8 +2,6 @@
 
 import posixpath
 from dataclasses import dataclass, replace
-from pathlib import Path
-from urllib.parse import unquote
 
 from ferrule._errors import ModelError
 
@@ -18,6 +16,8 @@ class HubFile:
 
     @classmethod
     def parse(cls, address: str) -> "HubFile":
+        from urllib.parse import unquote
+
         parts = address.removeprefix(SCHEME).split("/", 2)
         if len(parts) != 3 or not all(parts):
             raise ModelError(f'"{address}": expected hf://owner/repository/path/to/model.onnx')
@@ -30,12 +30,12 @@ class HubFile:
         path = posixpath.join(posixpath.dirname(self.path), location)
         return replace(self, path=posixpath.normpath(path))
 
-    def download(self) -> Path:
+    def download(self) -> str:
         """Returns its place in the cache, and fetches it with a progress bar if need be."""
         from huggingface_hub import hf_hub_download
 
         try:
-            return Path(hf_hub_download(self.repository, self.path, revision=self.revision))
+            return hf_hub_download(self.repository, self.path, revision=self.revision)
         except Exception as error:
             # The hub raises OSErrors, ValueErrors and the errors of whichever HTTP client it uses.
             reason = " ".join(str(error).split())

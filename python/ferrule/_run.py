@@ -1,6 +1,5 @@
 """Reusable runs."""
 
-import asyncio
 import contextlib
 import math
 import threading
@@ -139,6 +138,8 @@ class Run:
 
     async def execute_async(self) -> dict[str, Any]:
         """Runs without blocking the event loop. Cancelling the task cancels the run."""
+        import asyncio  # Slow to import, and whoever awaits this has it already.
+
         loop = asyncio.get_running_loop()
         ended = asyncio.Event()
 

@@ -2,7 +2,6 @@
 
 import operator
 import re
-from fractions import Fraction
 
 from ferrule._errors import ArgumentError
 
@@ -25,7 +24,9 @@ def _parse_text(text: str) -> int:
         raise ArgumentError(f'{text!r} is not a size; write bytes, or as in "512MiB" or "1.5GB"')
     power = _PREFIXES.index(match["prefix"]) + 1 if match["prefix"] else 0
     unit: int = (1024 if match["binary"] else 1000) ** power
-    return int(Fraction(match["number"]) * unit)
+    whole, _, decimals = match["number"].partition(".")
+    scale: int = 10 ** len(decimals)
+    return int(whole + decimals) * unit // scale
 
 
 def format_size(count: int) -> str:

@@ -70,20 +70,23 @@ static const char* find_format(const tensor_buffer* buffer, fer_dtype dtype) {
   return dtype == FER_DTYPE_BFLOAT16 ? "H" : "B";
 }
 
+static bool asks_for(int flags, int request) { return (flags & request) == request; }
+
 /* Says why the request cannot be met, or returns NULL. */
 static const char* find_refusal(const fer_tensor_info* info, const char* format, int flags) {
-  const int contiguous = PyBUF_C_CONTIGUOUS | PyBUF_F_CONTIGUOUS | PyBUF_ANY_CONTIGUOUS;
+  const bool takes_strides =
+      asks_for(flags, PyBUF_STRIDES) && !asks_for(flags, PyBUF_C_CONTIGUOUS) &&
+      !asks_for(flags, PyBUF_F_CONTIGUOUS) && !asks_for(flags, PyBUF_ANY_CONTIGUOUS);
   if (format == NULL) {
     return "the buffer protocol cannot express this tensor's type; use numpy() or DLPack";
   }
   if ((flags & PyBUF_WRITABLE) && info->read_only) {
     return "the tensor is read-only";
   }
-  if (info->strides != NULL &&
-      ((flags & PyBUF_STRIDES) != PyBUF_STRIDES || (flags & contiguous & ~PyBUF_STRIDES))) {
+  if (info->strides != NULL && !takes_strides) {
     return "the tensor is not contiguous";
   }
-  if ((flags & PyBUF_F_CONTIGUOUS) == PyBUF_F_CONTIGUOUS && info->shape_count > 1) {
+  if (asks_for(flags, PyBUF_F_CONTIGUOUS) && info->shape_count > 1) {
     return "the tensor is not in column-major order";
   }
   return NULL;
@@ -130,7 +133,7 @@ static int get_buffer(PyObject* self, Py_buffer* view, int flags) {
     PyMem_Free(view->internal);
     return -1;
   }
-  if ((flags & PyBUF_STRIDES) != PyBUF_STRIDES) {
+  if (!asks_for(flags, PyBUF_STRIDES)) {
     view->strides = NULL;
   }
   view->obj = Py_NewRef(self);
