@@ -149,7 +149,7 @@ static fer_status fold(fer_node* node) {
 fer_status fer_fold_channel_affine(const fer_compiler* compiler, fer_graph* graph) {
   (void)compiler;
   for (fer_node* node = graph->first; node != NULL; node = node->next) {
-    if (fer_is_builtin(node, "Conv") || fer_is_builtin(node, "ConvTranspose")) {
+    if (fer_node_is(node, "Conv") || fer_node_is(node, "ConvTranspose")) {
       FER_TRY(fold(node));
     }
   }

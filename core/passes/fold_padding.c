@@ -85,7 +85,7 @@ static fer_status fold(fer_node* node) {
 fer_status fer_fold_padding(const fer_compiler* compiler, fer_graph* graph) {
   (void)compiler;
   for (fer_node* node = graph->first; node != NULL; node = node->next) {
-    if (fer_is_builtin(node, "Conv") || fer_is_builtin(node, "AveragePool")) {
+    if (fer_node_is(node, "Conv") || fer_node_is(node, "AveragePool")) {
       FER_TRY(fold(node));
     }
   }

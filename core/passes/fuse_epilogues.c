@@ -10,9 +10,9 @@ enum { BIAS_INPUT = 2, RESIDUAL_INPUT };
 
 static fer_node* open_producer(const fer_node* reader, int index) {
   fer_node* node = fer_node_input(reader, index)->producer;
-  const bool fused = fer_is_builtin(node, "ferrule.Convolution") ||
-                     fer_is_builtin(node, "ferrule.Deconvolution") ||
-                     fer_is_builtin(node, "ferrule.MatMul");
+  const bool fused = fer_node_is(node, "ferrule.Convolution") ||
+                     fer_node_is(node, "ferrule.Deconvolution") ||
+                     fer_node_is(node, "ferrule.MatMul");
   return fused && fer_joinable_reader(node) == reader &&
                  fer_node_attribute(node, "activation") == NULL
              ? node

@@ -215,7 +215,7 @@ static fer_status fuse(fer_node* root) {
 fer_status fer_fuse_gated_activations(const fer_compiler* compiler, fer_graph* graph) {
   (void)compiler;
   for (fer_node* node = graph->first; node != NULL; node = node->next) {
-    if (fer_is_builtin(node, "Mul") || fer_is_builtin(node, "Div")) {
+    if (fer_node_is(node, "Mul") || fer_node_is(node, "Div")) {
       FER_TRY(fuse(node));
     }
   }

@@ -91,7 +91,7 @@ fer_status fer_fuse_group_norms(const fer_compiler* compiler, fer_graph* graph) 
   (void)compiler;
   for (fer_node* node = graph->first; node != NULL; node = node->next) {
     group_norm found;
-    if (fer_is_builtin(node, "InstanceNormalization") && match(node, &found)) {
+    if (fer_node_is(node, "InstanceNormalization") && match(node, &found)) {
       found.scale = take_parameter(&found, "Mul");
       found.bias = take_parameter(&found, "Add");
       FER_TRY(replace(node, &found));

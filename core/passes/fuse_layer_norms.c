@@ -189,7 +189,7 @@ static fer_status replace(fer_node* last, const norm* found) {
 }
 
 static bool is_candidate(const fer_node* node, const char* type) {
-  return fer_is_builtin(node, type) &&
+  return fer_node_is(node, type) &&
          fer_dtype_in(fer_edge_dtype(node->outputs[0]), FER_ONLY(FER_FLOAT32) | FER_HALVES);
 }
 

@@ -29,8 +29,8 @@ static bool swaps_last_axes(const fer_node* transpose) {
 
 /* If `node` only scales a tensor, multiplies `alpha` by its factor and returns that tensor. */
 static fer_edge* take_scale(const fer_node* node, float* alpha) {
-  const bool divides = fer_is_builtin(node, "Div");
-  if (!divides && !fer_is_builtin(node, "Mul")) {
+  const bool divides = fer_node_is(node, "Div");
+  if (!divides && !fer_node_is(node, "Mul")) {
     return NULL;
   }
   const int side = !divides && fer_node_constant(node, 0) != NULL ? 0 : 1;
@@ -57,7 +57,7 @@ static bool absorb_producer(product* product, int index) {
     return false;
   }
   fer_edge* source = NULL;
-  if (fer_is_builtin(producer, "Transpose") && swaps_last_axes(producer)) {
+  if (fer_node_is(producer, "Transpose") && swaps_last_axes(producer)) {
     product->transposed[index] = !product->transposed[index];
     source = fer_node_input(producer, 0);
   } else if (operand->use_count == 1) {
@@ -117,8 +117,8 @@ static fer_status fuse(fer_node* node) {
 /* Only a Gemm whose ranks are known has had them checked. */
 static bool is_fusable(const fer_node* node) {
   const bool is_checked_gemm =
-      fer_is_builtin(node, "Gemm") && fer_edge_shape(node->outputs[0])->rank == 2;
-  return (is_checked_gemm || fer_is_builtin(node, "MatMul")) &&
+      fer_node_is(node, "Gemm") && fer_edge_shape(node->outputs[0])->rank == 2;
+  return (is_checked_gemm || fer_node_is(node, "MatMul")) &&
          fer_dtype_in(fer_edge_dtype(node->outputs[0]), FER_ONLY(FER_FLOAT32) | FER_HALVES);
 }
 

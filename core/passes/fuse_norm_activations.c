@@ -31,8 +31,7 @@ static fer_status fuse(fer_node* norm) {
 fer_status fer_fuse_norm_activations(const fer_compiler* compiler, fer_graph* graph) {
   (void)compiler;
   for (fer_node* node = graph->first; node != NULL; node = node->next) {
-    if (fer_is_builtin(node, "GroupNormalization") ||
-        fer_is_builtin(node, "InstanceNormalization")) {
+    if (fer_node_is(node, "GroupNormalization") || fer_node_is(node, "InstanceNormalization")) {
       FER_TRY(fuse(node));
     }
   }

@@ -35,7 +35,7 @@ static fer_status fuse(fer_node* add, fer_node* norm) {
 fer_status fer_fuse_norm_skips(const fer_compiler* compiler, fer_graph* graph) {
   (void)compiler;
   for (fer_node* node = graph->first; node != NULL; node = node->next) {
-    if (!fer_is_builtin(node, "LayerNormalization") && !fer_is_builtin(node, "RMSNormalization")) {
+    if (!fer_node_is(node, "LayerNormalization") && !fer_node_is(node, "RMSNormalization")) {
       continue;
     }
     fer_node* add = fer_joinable_producer(node, fer_node_input(node, 0), "Add");

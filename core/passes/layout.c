@@ -115,7 +115,7 @@ void fer_layout_move_to_twin(fer_layout* layout) {
 }
 
 static bool is_convolution(const fer_node* node) {
-  return fer_is_builtin(node, "Conv") || fer_is_builtin(node, "ConvTranspose");
+  return fer_node_is(node, "Conv") || fer_node_is(node, "ConvTranspose");
 }
 
 /* Constant weights tell the rank of an input whose own is not known. */
@@ -123,7 +123,7 @@ static void convert_convolution(fer_layout* layout) {
   fer_node* node = layout->node;
   fer_shape* output = &node->outputs[0]->fact.type.shape;
   const int rank = fer_edge_shape(fer_node_input(node, 1))->rank;
-  if (rank < 3) {
+  if (rank < 3 || (layout->rank != rank && layout->rank != FER_RANK_UNKNOWN)) {
     return;
   }
   fer_edge* x = fer_node_input(node, 0);

@@ -100,8 +100,8 @@ static bool take_every_nth(fer_layout* layout) {
 }
 
 bool fer_layout_shuffle(fer_layout* layout) {
-  const bool matched = (fer_is_builtin(layout->node, "Reshape") && interleave_groups(layout)) ||
-                       (fer_is_builtin(layout->node, "Gather") && take_every_nth(layout));
+  const bool matched = (fer_node_is(layout->node, "Reshape") && interleave_groups(layout)) ||
+                       (fer_node_is(layout->node, "Gather") && take_every_nth(layout));
   if (matched) {
     fer_layout_wrap_outputs(layout);
   }

@@ -376,8 +376,7 @@ static const struct {
 void fer_layout_sink(fer_layout* layout) {
   const fer_node* node = layout->node;
   /* An output of unknown rank means that the node's attributes have not been checked. */
-  if (node->op == NULL || output_shape(layout)->rank == FER_RANK_UNKNOWN ||
-      !fer_is_builtin(node, node->type)) {
+  if (node->op == NULL || output_shape(layout)->rank == FER_RANK_UNKNOWN) {
     return;
   }
   if ((node->op->flags & FER_OP_ELEMENTWISE) != 0 && node->output_count == 1) {

@@ -5,23 +5,14 @@
 
 #include "core/graph/convert.h"
 
-/* A node without a row was made by the running pass. */
-static bool is_custom(const fer_node* node) {
-  return node->op != NULL && node->op != fer_op_find(node->type);
-}
-
-bool fer_is_builtin(const fer_node* node, const char* type) {
-  return fer_node_is(node, type) && !is_custom(node);
-}
-
 fer_node* fer_joinable_producer(const fer_node* reader, const fer_edge* edge, const char* type) {
   fer_node* producer = edge != NULL ? edge->producer : NULL;
-  return fer_is_builtin(producer, type) && producer->place == reader->place ? producer : NULL;
+  return fer_node_is(producer, type) && producer->place == reader->place ? producer : NULL;
 }
 
 fer_node* fer_joinable_reader(const fer_node* node) {
   fer_node* reader = fer_edge_only_reader(fer_node_output(node, 0));
-  return reader != NULL && reader->place == node->place && !is_custom(reader) ? reader : NULL;
+  return reader != NULL && reader->place == node->place ? reader : NULL;
 }
 
 bool fer_transposes_as(const fer_node* transpose, const int64_t* order, int rank) {
@@ -52,9 +43,8 @@ int fer_constant_axes(const fer_node* node, int index, int rank, int64_t* out_ax
 enum { SCALE_INPUT = 1, BIAS_INPUT, MEAN_INPUT, VARIANCE_INPUT };
 
 bool fer_is_constant_batch_norm(const fer_node* node, fer_dim channels) {
-  if (!fer_is_builtin(node, "BatchNormalization") ||
-      fer_node_integer(node, "training_mode", 0) != 0 || fer_node_output(node, 1) != NULL ||
-      fer_node_output(node, 2) != NULL) {
+  if (!fer_node_is(node, "BatchNormalization") || fer_node_integer(node, "training_mode", 0) != 0 ||
+      fer_node_output(node, 1) != NULL || fer_node_output(node, 2) != NULL) {
     return false;
   }
   for (int index = SCALE_INPUT; index <= VARIANCE_INPUT; index++) {

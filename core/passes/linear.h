@@ -16,13 +16,10 @@ fer_status fer_fuse_epilogues(const fer_compiler* compiler, fer_graph* graph);
 /* Makes the fused operators of quantised/integer.h. */
 fer_status fer_fuse_integer_products(const fer_compiler* compiler, fer_graph* graph);
 
-/* Whether `node`, which may be NULL, is the built-in operator `type`, and not a custom one. */
-bool fer_is_builtin(const fer_node* node, const char* type);
-
-/* The producer of `edge` if that is the built-in `type`, in the same place as `reader`. */
+/* The producer of `edge` if that is a `type`, in the same place as `reader`. */
 fer_node* fer_joinable_producer(const fer_node* reader, const fer_edge* edge, const char* type);
 
-/* The only reader of the first output of `node`, if it is built in and in the same place. */
+/* The only reader of the first output of `node`, if it is in the same place. */
 fer_node* fer_joinable_reader(const fer_node* node);
 
 /* Whether `transpose` has just this order of axes. */

@@ -49,7 +49,7 @@ static fer_status merge(fer_node* cast) {
 fer_status fer_merge_casts(const fer_compiler* compiler, fer_graph* graph) {
   (void)compiler;
   for (fer_node* node = graph->first; node != NULL; node = node->next) {
-    if (fer_is_builtin(node, "Cast")) {
+    if (fer_node_is(node, "Cast")) {
       FER_TRY(merge(node));
     }
   }

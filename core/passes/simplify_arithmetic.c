@@ -30,7 +30,7 @@ static bool operand_is(const fer_node* node, int index, double value) {
 
 static fer_edge* unchanged_input(const fer_node* node) {
   for (size_t i = 0; i < FER_COUNT_OF(identities); i++) {
-    if (!fer_is_builtin(node, identities[i].type)) {
+    if (!fer_node_is(node, identities[i].type)) {
       continue;
     }
     if (operand_is(node, 1, identities[i].neutral)) {
@@ -45,7 +45,7 @@ static fer_edge* unchanged_input(const fer_node* node) {
 
 /* An integer's power with a real exponent is computed in floating point, unlike its product. */
 static bool is_real_power(const fer_node* node) {
-  return fer_is_builtin(node, "Pow") && fer_dtype_in(fer_edge_dtype(node->outputs[0]), FER_FLOATS);
+  return fer_node_is(node, "Pow") && fer_dtype_in(fer_edge_dtype(node->outputs[0]), FER_FLOATS);
 }
 
 fer_status fer_simplify_arithmetic(const fer_compiler* compiler, fer_graph* graph) {

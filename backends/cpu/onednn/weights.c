@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "backends/cpu/epilogue.h"
-#include "core/base/file.h"
 
 /* All that a packed copy depends on, other than the weights themselves. */
 typedef struct packing_key {
@@ -89,8 +88,8 @@ static fer_status fill_weights(void* context, void* data) {
   dnnl_primitive_desc_destroy(work->description);
   dnnl_memory_desc_destroy(work->plain_layout);
   const fer_tensor* weights = fer_node_constant(work->call->node, FER_WEIGHTS_INPUT);
-  if (weights != NULL && weights->mapped) {
-    fer_drop_mapped_pages(weights->data, fer_tensor_bytes(weights));
+  if (weights != NULL) {
+    fer_tensor_drop_pages(weights);
   }
   return fer_onednn_check(work->call->node, "pack the weights", status);
 }

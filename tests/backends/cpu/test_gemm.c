@@ -40,7 +40,8 @@ static int64_t count_wrong(const fer_gemm* gemm) {
 }
 
 static void products_are_exact_on_awkward_sizes(void) {
-  static const int64_t sizes[][3] = {{1, 1, 1}, {9, 33, 130}, {15, 71, 5}, {6, 32, 0}, {3, 17, 129}};
+  static const int64_t sizes[][3] = {
+      {1, 1, 1}, {9, 33, 130}, {15, 71, 5}, {6, 32, 0}, {3, 17, 129}};
   for (fer_isa isa = FER_CPU_PORTABLE; isa <= fer_cpu_isa(); isa++) {
     for (size_t i = 0; i < 4 * FER_COUNT_OF(sizes); i++) {
       const fer_matrix plain = {misaligned + 1, MAX_SIZE, 1};
