@@ -51,12 +51,6 @@ static const fer_kernel* const families[] = {
     fer_cpu_integer_product_kernels,
     fer_cpu_recurrent_kernels,
     fer_cpu_plain_recurrent_kernels,
-    NULL,
-    // clang-format on
-    fer_cpu_control_kernels,
-    fer_cpu_sequence_kernels,
-    fer_cpu_random_kernels,
-    fer_cpu_signal_kernels,
     fer_cpu_unary_kernels,
     fer_cpu_binary_kernels,
     fer_cpu_cast_kernels,
@@ -69,6 +63,7 @@ static const fer_kernel* const families[] = {
     fer_cpu_group_norm_kernels,
     fer_cpu_channel_norm_kernels,
     NULL,
+    // clang-format on
     // clang-format on
 };
 
