@@ -68,7 +68,8 @@ static fer_status measure_node(survey* state, const fer_node* node, int depth, e
   int64_t parts = node->input_count + node->output_count;
   extent inner = {0};
   for (const fer_attribute* item = node->attributes; item != NULL; item = item->next) {
-    parts++;
+    /* Binding a reference searches the attributes of the call, so it costs as a node does. */
+    parts += item->kind == FER_ATTRIBUTE_REFERENCE ? PARTS_IN_A_NODE : 1;
     if (item->kind == FER_ATTRIBUTE_GRAPH) {
       FER_TRY(measure_graph(state, item->graph, depth + 1, &inner));
       FER_TRY(add_inner(total, inner, depth));

@@ -35,7 +35,7 @@ typedef struct fer_scope {
   fer_graph* graph;
 } fer_scope;
 
-enum { FER_MAX_SUBGRAPHS = 16, FER_MAX_ATTRIBUTES = 1024 }; /* of one node */
+enum { FER_MAX_SUBGRAPHS = 16, FER_MAX_ATTRIBUTES = 256 }; /* of one node */
 
 /* An edge from outside that some subgraph of a node reads. */
 typedef struct fer_capture {
