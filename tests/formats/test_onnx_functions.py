@@ -12,8 +12,8 @@ X = np.array([1, -2], np.float32)
 FLOAT = AttributeProto.FLOAT
 
 
-def call(name, inputs="x", outputs="y", **attributes):
-    return node(name, inputs, outputs, domain="local", **attributes)
+def call(op, inputs="x", outputs="y", **attributes):
+    return node(op, inputs, outputs, domain="local", **attributes)
 
 
 def model_of(nodes, functions, outputs="y", inputs=None):
