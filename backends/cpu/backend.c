@@ -29,10 +29,10 @@ static fer_status open_device(fer_pool* pool, int index, fer_device** out_device
 static const fer_pass passes[] = {
     // clang-format off
     fer_fuse_integer_products,
+    fer_fuse_norm_activations,
     fer_lay_out_channels_last,
     fer_fuse_matmul_operands,
     fer_fuse_epilogues,
-    fer_fuse_norm_activations,
     fer_fuse_norm_skips,
     NULL,
     // clang-format on
