@@ -119,7 +119,8 @@ def test_closing_frees_the_session_and_leaves_outputs_valid(adder):
 def test_a_session_is_freed_without_the_cycle_collector(adder):
     gc.disable()
     try:
-        assert weakref.ref(ferrule.Session(adder))() is None
+        session = weakref.ref(ferrule.Session(adder))
+        assert session() is None
     finally:
         gc.enable()
 
