@@ -4,6 +4,9 @@
 >>> outputs = session.run({"x": array})
 """
 
+import importlib as _importlib
+import typing as _typing
+
 from ferrule import _native
 from ferrule._allocator import Allocator, MemoryStats, MemoryUsage
 from ferrule._device import Device, devices
@@ -64,3 +67,11 @@ __all__ = [
 # Tracebacks and pickles then name `ferrule.InputError`, and not the private module behind it.
 for _name in __all__:
     globals()[_name].__module__ = __name__
+
+if not _typing.TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Imports `ferrule.backend` on first use, since it needs the `onnx` package."""
+        if name == "backend":
+            return _importlib.import_module("ferrule.backend")
+        raise AttributeError(f"module 'ferrule' has no attribute {name!r}")

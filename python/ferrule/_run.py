@@ -89,9 +89,10 @@ class Run:
         """Has only these outputs computed. None selects them all."""
         everything = range(len(self._signature.output_names))
         selection = tuple(everything) if names is None else self._signature.select(names)
+        selected = set(selection)
         with self._lock:
             for index in everything:
-                _native.run_select_output(self._handle, index, index in selection)
+                _native.run_select_output(self._handle, index, index in selected)
             self._selection = selection
 
     def reset(self) -> None:

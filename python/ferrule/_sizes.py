@@ -1,6 +1,5 @@
 """Numbers of bytes, as people write them."""
 
-import operator
 import re
 
 from ferrule._errors import ArgumentError
@@ -12,10 +11,10 @@ _LARGEST = 2**63 - 1
 
 def parse_size(size: int | str) -> int:
     """Returns the bytes in 1024, "512MiB" or "1.5GB". A prefix with `i` is a power of 1024."""
-    count = _parse_text(size) if isinstance(size, str) else operator.index(size)
+    count = _parse_text(size) if isinstance(size, str) else size
     if not 0 <= count <= _LARGEST:
         raise ArgumentError(f"a size must be between 0 and 2**63 - 1 bytes, got {size!r}")
-    return count
+    return int(count)
 
 
 def _parse_text(text: str) -> int:

@@ -9,7 +9,7 @@
 static void count_release(void* context) { ++*(int*)context; }
 
 static void a_range_of_a_descriptor_loads_and_describes_itself(void) {
-  const tiny_model file = tiny_model_make("Add", NULL);
+  const fer_string file = tiny_model("Add", NULL);
   FILE* archive = tmpfile();
   CHECK(archive != NULL);
   CHECK(fputs("header", archive) >= 0 && fwrite(file.bytes, 1, file.size, archive) == file.size);
@@ -21,7 +21,7 @@ static void a_range_of_a_descriptor_loads_and_describes_itself(void) {
   fer_port_info port = {.struct_size = sizeof(port)};
   CHECK_EQUAL(fer_model_get_input(model, 0, &port), FER_OK);
   CHECK(strcmp(port.name, "x") == 0 && port.dtype == FER_DTYPE_FLOAT32);
-  CHECK(port.shape_count == 2 && port.shape[0] < 0 && port.shape[1] == 3);
+  CHECK(port.shape_count == 2 && port.shape[0] < 0 && port.shape[1] == 2);
   CHECK(strcmp(port.dimension_names[0], "n") == 0);
   CHECK_EQUAL(fer_model_get_input(model, 1, &port), FER_INVALID_ARGUMENT);
   uint64_t index = 0;
@@ -33,7 +33,7 @@ static void a_range_of_a_descriptor_loads_and_describes_itself(void) {
 }
 
 static void wrapped_bytes_are_released_once_and_only_after_a_load_that_succeeds(void) {
-  const tiny_model file = tiny_model_make("Add", NULL);
+  const fer_string file = tiny_model("Add", NULL);
   int releases = 0;
   fer_model* model = NULL;
   CHECK_EQUAL(fer_model_wrap_bytes(file.bytes, 40, count_release, &releases, NULL, &model),
@@ -51,7 +51,7 @@ static fer_status read_zeros(void* context, const char* location, uint64_t offse
   if (strcmp(location, "zeros.bin") != 0) {
     return fer_error_raise(FER_FILE_FAILED, "not in the archive");
   }
-  CHECK(offset == 0 && size == 3 * sizeof(float));
+  CHECK(offset == 0 && size == 2 * sizeof(float));
   memset(buffer, 0, size);
   return FER_OK;
 }
@@ -62,10 +62,10 @@ static void a_reader_supplies_external_data_or_says_why_not(void) {
   fer_model* model = NULL;
   CHECK_EQUAL(fer_options_create(&options), FER_OK);
   CHECK_EQUAL(fer_options_set_data_reader(options, read_zeros, count_release, &releases), FER_OK);
-  tiny_model file = tiny_model_make("Add", "other.bin");
+  fer_string file = tiny_model("Add", "other.bin");
   CHECK_EQUAL(fer_model_load_bytes(file.bytes, file.size, options, &model), FER_FILE_FAILED);
   CHECK_CONTAINS(fer_error_get_message(), "not in the archive");
-  file = tiny_model_make("Add", "zeros.bin");
+  file = tiny_model("Add", "zeros.bin");
   CHECK_EQUAL(fer_model_load_bytes(file.bytes, file.size, options, &model), FER_OK);
   fer_options_release(options);
   CHECK_EQUAL(releases, 1);
@@ -73,7 +73,7 @@ static void a_reader_supplies_external_data_or_says_why_not(void) {
 }
 
 static void problems_are_available_as_data(void) {
-  const tiny_model file = tiny_model_make("Addd", NULL);
+  const fer_string file = tiny_model("Addd", NULL);
   fer_model* model = NULL;
   fer_session* session = NULL;
   fer_report* report = NULL;

@@ -8,7 +8,7 @@
 
 enum { Y, NEGATED };
 
-static const int64_t one_row[] = {1, 3};
+static const int64_t one_row[] = {1, 2};
 
 typedef struct counting_source {
   atomic_long calls;
@@ -36,7 +36,7 @@ static void count_release(void* context) { ((counting_source*)context)->releases
 
 /* Releases every handle but the run, which has to keep the rest alive. */
 static fer_status open_run(counting_source* source, fer_run** out_run) {
-  const tiny_model file = tiny_model_make("Add", NULL);
+  const fer_string file = tiny_model("Add", NULL);
   fer_allocator* allocator = NULL;
   fer_options* options = NULL;
   fer_model* model = NULL;
@@ -59,7 +59,7 @@ static fer_status open_run(counting_source* source, fer_run** out_run) {
 static void bind_row(fer_run* run, fer_status (*bind)(fer_run*, uint64_t, fer_tensor*),
                      float* row) {
   fer_tensor* tensor = NULL;
-  CHECK_EQUAL(fer_tensor_wrap(NULL, FER_DTYPE_FLOAT32, one_row, 2, NULL, row, 3 * sizeof(float), 0,
+  CHECK_EQUAL(fer_tensor_wrap(NULL, FER_DTYPE_FLOAT32, one_row, 2, NULL, row, 2 * sizeof(float), 0,
                               0, NULL, NULL, &tensor),
               FER_OK);
   CHECK_EQUAL(bind(run, 0, tensor), FER_OK);
@@ -69,7 +69,7 @@ static void bind_row(fer_run* run, fer_status (*bind)(fer_run*, uint64_t, fer_te
 static float last_element(fer_tensor* tensor) {
   void* data = NULL;
   CHECK_EQUAL(fer_tensor_map(tensor, 0, &data), FER_OK);
-  const float value = ((const float*)data)[2];
+  const float value = ((const float*)data)[1];
   CHECK_EQUAL(fer_tensor_unmap(tensor), FER_OK);
   return value;
 }
@@ -79,13 +79,13 @@ static void an_output_keeps_only_its_allocator_alive(void) {
   fer_run* run = NULL;
   fer_tensor* y = NULL;
   CHECK_EQUAL(open_run(&source, &run), FER_OK);
-  float x[] = {1, 2, 3};
+  float x[] = {1, 2};
   bind_row(run, fer_run_bind_input, x);
   CHECK_EQUAL(fer_run_get_output(run, Y, &y), FER_INVALID_ARGUMENT);
   CHECK_EQUAL(fer_run_execute(run), FER_OK);
   CHECK_EQUAL(fer_run_get_output(run, Y, &y), FER_OK);
   fer_run_release(run);
-  CHECK_NEAR(last_element(y), 33, 0);
+  CHECK_NEAR(last_element(y), 22, 0);
   CHECK_EQUAL(source.releases, 0);
   fer_tensor_release(y);
   CHECK_EQUAL(source.releases, 1);
@@ -96,8 +96,8 @@ static void a_steady_run_with_bound_outputs_allocates_nothing(void) {
   counting_source source = {0};
   fer_run* run = NULL;
   CHECK_EQUAL(open_run(&source, &run), FER_OK);
-  float x[] = {1, 2, 3};
-  float y[3] = {0};
+  float x[] = {1, 2};
+  float y[2] = {0};
   bind_row(run, fer_run_bind_input, x);
   bind_row(run, fer_run_bind_output, y);
   CHECK_EQUAL(fer_run_select_output(run, NEGATED, 0), FER_OK);
@@ -122,7 +122,7 @@ static void a_submitted_run_stores_its_outcome_for_whoever_waits(void) {
   CHECK_EQUAL(status != FER_OK ? status : fer_run_wait(run, -1), FER_INVALID_INPUT);
   CHECK_CONTAINS(fer_error_get_message(), "\"x\"");
 
-  float x[] = {1, 2, 3};
+  float x[] = {1, 2};
   bind_row(run, fer_run_bind_input, x);
   CHECK_EQUAL(fer_run_submit(run), FER_OK);
   CHECK_EQUAL(fer_run_wait(run, -1), FER_OK);
@@ -131,7 +131,7 @@ static void a_submitted_run_stores_its_outcome_for_whoever_waits(void) {
   CHECK_EQUAL(fer_run_poll(run, &done), FER_OK);
   CHECK(done);
   CHECK_EQUAL(fer_run_get_output(run, NEGATED, &negated), FER_OK);
-  CHECK_NEAR(last_element(negated), -3, 0);
+  CHECK_NEAR(last_element(negated), -2, 0);
   fer_tensor_release(negated);
   fer_run_release(run);
 }
@@ -140,15 +140,15 @@ static void each_refusal_by_the_callers_allocator_is_an_error_that_leaks_nothing
   for (long failing_call = 1;; failing_call++) {
     counting_source source = {.failing_call = failing_call};
     fer_run* run = NULL;
-    float x[] = {1, 2, 3};
-    float y[3] = {0};
+    float x[] = {1, 2};
+    float y[2] = {0};
     fer_status status = open_run(&source, &run);
     if (status == FER_OK) {
       bind_row(run, fer_run_bind_input, x);
       bind_row(run, fer_run_bind_output, y);
       status = fer_run_execute(run);
       CHECK_EQUAL(fer_run_execute(run), FER_OK);
-      CHECK_NEAR(y[2], 33, 0);
+      CHECK_NEAR(y[1], 22, 0);
     }
     CHECK(status == FER_OK || status == FER_OUT_OF_MEMORY);
     fer_run_release(run);

@@ -69,21 +69,22 @@ def time_runs(session: ferrule.Session, feeds: dict[str, Any], count: int | None
 
 
 def profile(session: ferrule.Session, feeds: dict[str, Any], count: int) -> list[Result]:
-    """Lists the nodes of the median of `count` profiled runs, in the order that they ran."""
+    """Lists the nodes in the order that they ran, each with its median time in `count` runs."""
     runs = [session.profile(feeds) for _ in range(count)]
-    runs.sort(key=lambda nodes: sum(node.seconds for node in nodes))
+    # Random operators can send a run down another branch.
+    alike = [run for run in runs if [n.node for n in run] == [n.node for n in runs[0]]]
     return [
         {
-            "node": node.node,
-            "op": node.op,
-            "device": node.device,
-            "kernel": node.kernel,
-            "calls": node.calls,
-            "milliseconds": node.seconds * 1e3,
-            "operations": node.operations,
-            "bytes": node.bytes,
+            "node": samples[0].node,
+            "op": samples[0].op,
+            "device": samples[0].device,
+            "kernel": samples[0].kernel,
+            "calls": samples[0].calls,
+            "milliseconds": statistics.median(sample.seconds for sample in samples) * 1e3,
+            "operations": samples[0].operations,
+            "bytes": samples[0].bytes,
         }
-        for node in sorted(runs[count // 2], key=lambda node: node.start)
+        for samples in sorted(zip(*alike, strict=True), key=lambda samples: samples[0].start)
     ]
 
 
