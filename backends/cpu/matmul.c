@@ -9,16 +9,29 @@
 
 enum { TILE_ROWS = 96, TILE_COLUMNS = 128, GROUP_INDICES_INPUT = 2, GROUP_BIAS_INPUT = 3 };
 
-/* The position among an operand's matrices of the one that meets `index` of the result's. */
-static int64_t broadcast_index(const fer_shape* batch, const fer_shape* operand, int64_t index) {
+/* The position in `operand` that broadcasting takes to position `index` in `result`. */
+static int64_t broadcast_index(const fer_shape* result, const fer_shape* operand, int64_t index) {
   int64_t position = 0;
   int64_t step = 1;
-  for (int axis = batch->rank - 1; axis >= 0; axis--) {
-    position += operand->dims[axis] == 1 ? 0 : (index % batch->dims[axis]) * step;
-    step *= operand->dims[axis];
-    index /= batch->dims[axis];
+  for (int back = 1; back <= operand->rank; back++) {
+    const int64_t size = result->dims[result->rank - back];
+    if (operand->dims[operand->rank - back] != 1) {
+      position += (index % size) * step;
+      step *= size;
+    }
+    index /= size;
   }
   return position;
+}
+
+/* The bias for a row of results that starts at `first`. */
+static fer_line bias_line(const fer_call* call, int64_t first) {
+  const fer_operand* bias = fer_call_input(call, FER_BIAS_INPUT);
+  if (bias == NULL || bias->count == 1) {
+    return (fer_line){0, 0};
+  }
+  return (fer_line){broadcast_index(&call->outputs[0].shape, &bias->shape, first),
+                    bias->shape.dims[bias->shape.rank - 1] > 1 ? 1 : 0};
 }
 
 /* The part from (`row`, `column`) on of an operand's matrix `index`, as it is after any transpose.
@@ -54,9 +67,8 @@ static void multiply_tile(const fer_call* call, const fer_epilogue* epilogue, in
   };
   fer_gemm_run(epilogue->dtype, &gemm);
   for (int64_t i = 0; i < gemm.rows; i++) {
-    const fer_line bias = {((row + i) * plan->bias_row_step) + (column * plan->bias_column_step),
-                           plan->bias_column_step};
     const fer_line output = {(((matrix * product->rows) + row + i) * product->columns) + column, 1};
+    const fer_line bias = bias_line(call, output.first);
     fer_epilogue_store(epilogue, fer_element_at(epilogue->dtype, sums, i * width), width, bias,
                        output);
   }
@@ -102,12 +114,6 @@ fer_status fer_plain_matmul_reshape(fer_call* call) {
   FER_TRY(fer_plain_matmul_describe(call));
   fer_plain_matmul* plan = call->prepared;
   plan->beta = fer_node_float(call->node, "beta", 1);
-  const fer_operand* bias = fer_call_input(call, FER_BIAS_INPUT);
-  if (bias != NULL && bias->count > 1) {
-    const int64_t columns = bias->shape.dims[bias->shape.rank - 1];
-    plan->bias_column_step = columns > 1 ? 1 : 0;
-    plan->bias_row_step = bias->count > columns ? columns : 0;
-  }
   const int64_t count = tile_size(&plan->geometry) * fer_threads_count(call->threads);
   return fer_call_reserve_scratch(call, count, fer_dtype_size(call->inputs[0].dtype),
                                   &plan->sums_offset);

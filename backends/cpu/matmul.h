@@ -10,8 +10,6 @@ typedef struct fer_plain_matmul {
   fer_product geometry;
   fer_activation activation;
   float beta;
-  int64_t bias_row_step;
-  int64_t bias_column_step;
   size_t sums_offset;
 } fer_plain_matmul;
 

@@ -79,7 +79,6 @@ static fer_status matmul_shape(const fer_inference* inference) {
 }
 
 static fer_status gemm_shape(const fer_inference* inference) {
-  FER_TRY(fer_require_rank(inference, 0, "A", 2));
   FER_TRY(fer_require_rank(inference, 1, "B", 2));
   fer_product product;
   FER_TRY(infer_product(inference, &product));

@@ -117,7 +117,7 @@ static fer_status fuse(fer_node* node) {
 /* Only a Gemm whose ranks are known has had them checked. */
 static bool is_fusable(const fer_node* node) {
   const bool is_checked_gemm =
-      fer_node_is(node, "Gemm") && fer_edge_shape(node->outputs[0])->rank == 2;
+      fer_node_is(node, "Gemm") && fer_edge_shape(node->outputs[0])->rank != FER_RANK_UNKNOWN;
   return (is_checked_gemm || fer_node_is(node, "MatMul")) &&
          fer_dtype_in(fer_edge_dtype(node->outputs[0]), FER_ONLY(FER_FLOAT32) | FER_HALVES);
 }

@@ -51,6 +51,13 @@ def test_gemm_broadcasts_c(c):
     check_node("Gemm", [random(3, 5), random(5, 4), None if c is None else random(*c)], atol=1e-5)
 
 
+@pytest.mark.parametrize(("a", "c"), [((5,), (4,)), ((2, 5, 3), (2, 1, 4)), ((2, 3, 5, 2), (3, 2, 1))])
+def test_gemm_takes_a_of_any_rank(a, c):
+    left, right, term = random(*a), random(5, 4), random(*c)
+    expected = (left.swapaxes(-1, -2) if left.ndim > 1 else left) @ right + term
+    check_node("Gemm", [left, right, term], opset=29, transA=1, expected=expected, atol=1e-5)
+
+
 def test_gemm_ignores_c_when_beta_is_zero():
     check_node("Gemm", [[[2.0]], [[3.0]], [np.nan]], beta=0.0, expected=[[6.0]])
 
@@ -66,7 +73,7 @@ def test_gemm_of_integers():
         ("MatMul", [(2, 3), (4, 5)], r"cannot multiply \[2,3\] by \[4,5\]"),
         ("MatMul", [(2, 2, 3), (3, 3, 5)], "cannot multiply"),
         ("MatMul", [(), (3,)], "cannot multiply"),
-        ("Gemm", [(2, 2, 3), (3, 5)], "rank 2"),
+        ("Gemm", [(2, 3), (2, 3, 5)], "rank 2"),
         ("Gemm", [(2, 3), (3, 5), (4,)], "does not broadcast"),
     ],
 )
