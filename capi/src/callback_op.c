@@ -34,6 +34,9 @@ static fer_status end_step(fer_op_call* step, fer_status status) {
     return FER_OK;
   }
   const fer_status failure = fer_callback_failure(status);
+  if (failure == FER_OUT_OF_MEMORY && step->call != NULL) {
+    return failure; /* the runtime names the node of any kernel that runs out */
+  }
   return fer_fail_within(failure, "%s", fer_node_text(step->node).chars);
 }
 

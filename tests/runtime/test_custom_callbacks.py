@@ -212,3 +212,12 @@ def test_a_callback_lives_as_long_as_its_session():
     del session
     gc.collect()
     assert alive() is None
+
+
+def test_the_memory_limit_covers_a_dynamic_output():
+    ops = registry(lambda x: x.repeat(2**20), shape=lambda x: TensorSpec("f", [None]), dynamic=True)
+    model = make_model([node("F", "x", "y", name="mine")], {"x": X}, "y").SerializeToString()
+    with pytest.raises(ferrule.OutOfMemoryError) as caught:
+        ferrule.Session(model, ops=ops, memory_limit="1MiB").run({"x": X})
+    assert caught.value.limit == 2**20 and caught.value.requested >= 12 * 2**20
+    assert str(caught.value).count('"mine"') == 1
