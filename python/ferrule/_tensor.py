@@ -111,7 +111,8 @@ class Tensor(_native.TensorBuffer):
         return type(self), (self.numpy(),)
 
     def __repr__(self) -> str:
-        return f"<ferrule.Tensor {dtype_name(self.dtype)}{list(self.shape)} on {self.device}>"
+        shape = ",".join(map(str, self.shape))
+        return f"<ferrule.Tensor {dtype_name(self.dtype)}[{shape}] on {self.device}>"
 
 
 def tensor_handle(data: Any) -> _native.Tensor:
