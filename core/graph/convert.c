@@ -124,6 +124,11 @@ static uint64_t whole_bits(fer_dtype dtype, double value) {
   if (dtype == FER_BOOL) {
     return value != 0;
   }
+  if (fer_dtype_in(dtype, FER_TINY_INTEGERS)) {
+    const int span = 1 << fer_dtype_bits(dtype);
+    const int lowest = fer_dtype_in(dtype, SIGNED_TYPES) ? -span / 2 : 0;
+    return value >= lowest && value <= lowest + span - 1 ? (uint64_t)fer_truncate(value) : 0;
+  }
   if (dtype == FER_UINT64 && value >= 0x1p63) {
     return value < 0x1p64 ? (uint64_t)value : UINT64_MAX;
   }

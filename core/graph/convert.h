@@ -8,7 +8,8 @@
 #define FER_WHOLE_DTYPES (FER_INTEGERS | FER_TINY_INTEGERS | FER_ONLY(FER_BOOL))
 
 /* Rounds towards zero, and saturates; a NaN gives 0. This is how a float becomes an integer. A
- * narrower integer type then keeps the low bits, as it does of any integer. */
+ * narrower integer type then keeps the low bits, as it does of any integer. But the packed ones
+ * give 0 for a float out of their range, as in the ONNX test suite. */
 int64_t fer_truncate(double value);
 
 /* An element of `width` bits (at most 64), as it is stored. */

@@ -1,6 +1,7 @@
 /* Removes a Cast to the type that its input has, and lets a Cast read past an earlier one that
  * keeps every value of its input's type. Any other Cast rounds, wraps or clamps, and stays. Casts
- * to strings never read past, since their text depends on the type that they are given. */
+ * to strings and packed integers never read past, since their results depend on the type that they
+ * are given. */
 #include "core/graph/builder.h"
 #include "core/passes/arithmetic.h"
 #include "core/passes/linear.h"
@@ -37,7 +38,8 @@ static fer_status merge(fer_node* cast) {
   fer_edge* input = fer_node_input(cast, 0);
   const fer_dtype to = fer_edge_dtype(cast->outputs[0]);
   const fer_node* earlier = fer_joinable_producer(cast, input, "Cast");
-  if (earlier != NULL && to != FER_STRING && to != fer_edge_dtype(input) &&
+  if (earlier != NULL && !fer_dtype_in(to, FER_ONLY(FER_STRING) | FER_TINY_INTEGERS) &&
+      to != fer_edge_dtype(input) &&
       keeps_every_value(fer_edge_dtype(fer_node_input(earlier, 0)), fer_edge_dtype(input))) {
     input = fer_node_input(earlier, 0);
     FER_TRY(fer_node_set_input(cast, 0, input));

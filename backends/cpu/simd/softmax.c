@@ -10,6 +10,26 @@ enum {
   SUM_BLOCK = 4096, /* elements that are added up in float32 */
 };
 
+/* For a logarithm, the ones that the largest elements give are counted apart from the rest. A
+ * probability very near to 1 then keeps its logarithm. */
+typedef struct power_sums {
+  fer_vector rest;
+  fer_vector ones;
+} power_sums;
+
+/* Adds exp(shifted) to the sums. Returns that, or for `logarithm` its exponent. */
+FER_INLINE fer_vector add_power(power_sums* sums, fer_vector shifted, bool logarithm) {
+  const fer_vector power = fer_vector_exp_bounded(shifted);
+  if (!logarithm) {
+    sums->rest += power;
+    return power;
+  }
+  const fer_vector one = fer_vector_floor(power);
+  sums->ones += one;
+  sums->rest += power - one;
+  return shifted;
+}
+
 static void each_column(float* to, const float* from, int64_t rows, int64_t stride, int64_t columns,
                         bool logarithm) {
   for (int64_t column = 0; column < columns; column += FER_LANES) {
@@ -19,15 +39,14 @@ static void each_column(float* to, const float* from, int64_t rows, int64_t stri
     for (int64_t i = column; i < end; i += stride) {
       largest = fer_vector_max(largest, fer_vector_load_up_to(from + i, width));
     }
-    fer_vector sum = fer_vector_zero();
+    power_sums sums = {0};
     for (int64_t i = column; i < end; i += stride) {
       const fer_vector shifted = fer_vector_load_up_to(from + i, width) - largest;
-      const fer_vector power = fer_vector_exp_bounded(shifted);
-      sum += power;
-      fer_vector_store_up_to(to + i, logarithm ? shifted : power, width);
+      fer_vector_store_up_to(to + i, add_power(&sums, shifted, logarithm), width);
     }
-    const fer_vector scale = logarithm ? fer_vector_splat(1) : 1.0f / sum;
-    const fer_vector offset = logarithm ? -fer_vector_log(sum) : fer_vector_zero();
+    const fer_vector scale = logarithm ? fer_vector_splat(1) : 1.0f / sums.rest;
+    const fer_vector offset =
+        logarithm ? -fer_vector_log1p(sums.rest + (sums.ones - 1.0f)) : fer_vector_zero();
     for (int64_t i = column; i < end; i += stride) {
       const fer_vector x = fer_vector_load_up_to(to + i, width);
       fer_vector_store_up_to(to + i, fer_vector_fma(x, scale, offset), width);
@@ -50,35 +69,33 @@ FER_INLINE float largest_of(const float* from, int64_t count) {
   return fer_vector_largest(fer_vector_max(even, odd));
 }
 
-/* Returns the sum of the powers. Stores them, or for `logarithm` their exponents. */
-FER_INLINE float exponentiate(float* to, const float* from, int64_t count, float largest,
-                              bool logarithm) {
-  fer_vector sum = fer_vector_zero();
+FER_INLINE power_sums exponentiate(float* to, const float* from, int64_t count, float largest,
+                                   bool logarithm) {
+  power_sums sums = {0};
   int64_t i = 0;
   for (; i + FER_LANES <= count; i += FER_LANES) {
-    const fer_vector shifted = fer_vector_load(from + i) - largest;
-    const fer_vector power = fer_vector_exp_bounded(shifted);
-    sum += power;
-    fer_vector_store(to + i, logarithm ? shifted : power);
+    fer_vector_store(to + i, add_power(&sums, fer_vector_load(from + i) - largest, logarithm));
   }
   if (i < count) {
     const int rest = (int)(count - i);
     const fer_vector shifted = fer_vector_load_padded(from + i, rest, -INFINITY) - largest;
-    const fer_vector power = fer_vector_exp_bounded(shifted);
-    sum += power;
-    fer_vector_store_part(to + i, logarithm ? shifted : power, rest);
+    fer_vector_store_part(to + i, add_power(&sums, shifted, logarithm), rest);
   }
-  return fer_vector_sum(sum);
+  return sums;
 }
 
-static void one_row(float* to, const float* from, int64_t count, bool logarithm) {
+FER_INLINE void one_row(float* to, const float* from, int64_t count, bool logarithm) {
   const float largest = largest_of(from, count);
-  double sum = 0;
+  double rest = 0;
+  double ones = 0;
   for (int64_t i = 0; i < count; i += SUM_BLOCK) {
-    sum += exponentiate(to + i, from + i, fer_min(count - i, SUM_BLOCK), largest, logarithm);
+    const int64_t size = fer_min(count - i, SUM_BLOCK);
+    const power_sums sums = exponentiate(to + i, from + i, size, largest, logarithm);
+    rest += fer_vector_sum(sums.rest);
+    ones += logarithm ? fer_vector_sum(sums.ones) : 0;
   }
-  const fer_vector scale = fer_vector_splat(logarithm ? 1 : 1 / (float)sum);
-  const fer_vector offset = fer_vector_splat(logarithm ? -logf((float)sum) : 0);
+  const fer_vector scale = fer_vector_splat(logarithm ? 1 : 1 / (float)rest);
+  const fer_vector offset = fer_vector_splat(logarithm ? -log1pf((float)(rest + (ones - 1))) : 0);
   for (int64_t i = 0; i < count; i += FER_LANES) {
     const fer_vector x = fer_vector_load_up_to(to + i, count - i);
     fer_vector_store_up_to(to + i, fer_vector_fma(x, scale, offset), count - i);
@@ -111,7 +128,11 @@ static void each_row(float* to, const float* from, int64_t rows, int64_t columns
     return;
   }
   for (int64_t row = 0; row < rows; row++) {
-    one_row(to + (row * columns), from + (row * columns), columns, logarithm);
+    if (logarithm) {
+      one_row(to + (row * columns), from + (row * columns), columns, true);
+    } else {
+      one_row(to + (row * columns), from + (row * columns), columns, false);
+    }
   }
 }
 

@@ -141,11 +141,16 @@ FER_INLINE fer_vector fer_vector_gelu_tanh(fer_vector x) {
   return fer_vector_max(fer_vector_splat(-FLT_MAX), x) * fer_vector_sigmoid(x * slope);
 }
 
+/* log(1 + x), for a finite x above -1. */
+FER_INLINE fer_vector fer_vector_log1p(fer_vector x) {
+  const fer_vector sum = x + 1.0f;
+  const fer_vector lost = x - (sum - 1.0f);
+  return fer_vector_log(sum) + (lost / sum);
+}
+
 FER_INLINE fer_vector fer_vector_softplus(fer_vector x) {
   const fer_vector small = fer_vector_exp_bounded(-fer_vector_abs(x));
-  const fer_vector sum = small + 1.0f;
-  const fer_vector lost = small - (sum - 1.0f);
-  return fer_vector_max(fer_vector_zero(), x) + (fer_vector_log(sum) + (lost / sum));
+  return fer_vector_max(fer_vector_zero(), x) + fer_vector_log1p(small);
 }
 
 FER_INLINE fer_vector fer_vector_mish(fer_vector x) {

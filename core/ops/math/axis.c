@@ -43,6 +43,17 @@ static fer_status upgrade_softmax(fer_node* node) {
   return fer_builder_replace(&builder, fer_build_reshape_like(&builder, rows, input));
 }
 
+/* The largest power is 1. Adding it apart from the small ones keeps a logarithm near 0 accurate. */
+static fer_edge* build_log_sum(fer_builder* builder, fer_edge* powers, fer_edge* axes,
+                               fer_dtype dtype) {
+  fer_edge* ones = fer_build(builder, "Floor", powers);
+  fer_edge* rest =
+      fer_build_reduction(builder, "ReduceSum", fer_build(builder, "Sub", powers, ones), axes);
+  fer_edge* count = fer_build_reduction(builder, "ReduceSum", ones, axes);
+  fer_edge* ties = fer_build(builder, "Sub", count, fer_build_scalar(builder, dtype, 1));
+  return fer_build(builder, "Log1p", fer_build(builder, "Add", rest, ties));
+}
+
 static fer_status expand_softmax(fer_node* node) {
   fer_builder builder = fer_builder_before(node);
   const fer_dtype dtype = fer_working_dtype(fer_edge_dtype(fer_node_input(node, 0)));
@@ -51,10 +62,13 @@ static fer_status expand_softmax(fer_node* node) {
   fer_edge* shifted =
       fer_build(&builder, "Sub", x, fer_build_reduction(&builder, "ReduceMax", x, axes));
   fer_edge* powers = fer_build(&builder, "Exp", shifted);
-  fer_edge* sum = fer_build_reduction(&builder, "ReduceSum", powers, axes);
-  fer_edge* result = fer_node_is(node, "Softmax")
-                         ? fer_build(&builder, "Div", powers, sum)
-                         : fer_build(&builder, "Sub", shifted, fer_build(&builder, "Log", sum));
+  fer_edge* result = NULL;
+  if (fer_node_is(node, "Softmax")) {
+    fer_edge* sum = fer_build_reduction(&builder, "ReduceSum", powers, axes);
+    result = fer_build(&builder, "Div", powers, sum);
+  } else {
+    result = fer_build(&builder, "Sub", shifted, build_log_sum(&builder, powers, axes, dtype));
+  }
   return fer_builder_replace_narrowed(&builder, result);
 }
 
