@@ -8,6 +8,7 @@
 enum {
   LONGEST_UNIT = 4096, /* bytes; a longer run stays an axis, so that threads can share it */
   TILE_SIDE = 64,
+  PATTERN_SIZE = 32,
 };
 
 const char fer_cpu_zero_element[16] = {0};
@@ -24,16 +25,26 @@ typedef struct copy_job {
 } copy_job;
 
 /* These are inlined with constant sizes, which turns each memcpy into one move. */
+static inline void repeat_unit(char* to, const char* from, size_t total, size_t size) {
+  char pattern[PATTERN_SIZE];
+  for (size_t done = 0; done < PATTERN_SIZE; done += size) {
+    memcpy(pattern + done, from, size);
+  }
+  size_t done = 0;
+  for (; done + PATTERN_SIZE <= total; done += PATTERN_SIZE) {
+    memcpy(to + done, pattern, PATTERN_SIZE);
+  }
+  for (; done < total; done += size) {
+    memcpy(to + done, pattern, size);
+  }
+}
+
 static inline void copy_units(char* to, const char* from, const fer_copy_axis* axis, int64_t count,
                               size_t size) {
   const int64_t from_stride = axis->from_stride;
   const int64_t to_stride = axis->to_stride;
-  if (size <= sizeof(uint64_t) && from_stride == 0 && to_stride == (int64_t)size) {
-    uint64_t value = 0;
-    memcpy(&value, from, size);
-    for (int64_t index = 0; index < count; index++) {
-      memcpy(to + (index * size), &value, size);
-    }
+  if (from_stride == 0 && to_stride == (int64_t)size && count >= 16 && PATTERN_SIZE % size == 0) {
+    repeat_unit(to, from, (size_t)count * size, size);
     return;
   }
   for (int64_t index = 0; index < count; index++) {

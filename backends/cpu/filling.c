@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "backends/cpu/copy.h"
+#include "backends/cpu/elements.h"
 #include "backends/cpu/families.h"
 #include "core/base/checked.h"
 #include "core/graph/convert.h"
@@ -45,7 +46,7 @@ static fer_status real_range_run(fer_call* call) {
   const double delta = fer_load_double(output->dtype, call->inputs[2].data, 0);
   for (int64_t index = 0; index < output->count; index++) {
     const double value = index == 0 ? start : start + ((double)index * delta);
-    fer_store_double(output->dtype, output->data, index, value);
+    fer_set_element(output, index, value);
   }
   return FER_OK;
 }

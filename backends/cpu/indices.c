@@ -4,11 +4,6 @@
 
 #include "core/ops/indexing.h"
 
-static inline int64_t load_index(const fer_operand* indices, int64_t position) {
-  return indices->dtype == FER_INT64 ? ((const int64_t*)indices->data)[position]
-                                     : ((const int32_t*)indices->data)[position];
-}
-
 static fer_status reject_index(const fer_call* call, int64_t index, int axis) {
   const fer_shape* data = &call->inputs[0].shape;
   return fer_node_fail(
@@ -17,12 +12,32 @@ static fer_status reject_index(const fer_call* call, int64_t index, int axis) {
       index, axis, fer_shape_text(data).chars, -data->dims[axis], data->dims[axis] - 1);
 }
 
-static inline fer_status read_index(const fer_call* call, int64_t position, int axis,
-                                    int64_t* out_index) {
-  const int64_t size = call->inputs[0].shape.dims[axis];
-  const int64_t index = load_index(&call->inputs[1], position);
-  *out_index = index < 0 ? index + size : index;
-  return (uint64_t)*out_index < (uint64_t)size ? FER_OK : reject_index(call, index, axis);
+/* Turns `count` indices along `axis`, from `first` on, into offsets. The nth is `base` + n * `step`
+ * + its index * `stride`. */
+typedef struct index_run {
+  int64_t first;
+  int64_t count;
+  int axis;
+  int64_t base;
+  int64_t step;
+  int64_t stride;
+} index_run;
+
+static inline fer_status locate_run(const fer_call* call, index_run run, int64_t* out_offsets) {
+  const int64_t size = call->inputs[0].shape.dims[run.axis];
+  const bool wide = call->inputs[1].dtype == FER_INT64;
+  const void* indices = call->inputs[1].data;
+  for (int64_t item = 0; item < run.count; item++) {
+    const int64_t position = run.first + item;
+    const int64_t given =
+        wide ? ((const int64_t*)indices)[position] : ((const int32_t*)indices)[position];
+    const int64_t index = given < 0 ? given + size : given;
+    if ((uint64_t)index >= (uint64_t)size) {
+      return reject_index(call, given, run.axis);
+    }
+    out_offsets[item] = run.base + (item * run.step) + (index * run.stride);
+  }
+  return FER_OK;
 }
 
 static void byte_strides(const fer_operand* data, int64_t* out_strides) {
@@ -33,13 +48,10 @@ static void byte_strides(const fer_operand* data, int64_t* out_strides) {
 }
 
 static fer_status locate_slices(const fer_call* call, const fer_addressing* addressing) {
-  int64_t* offsets = call->scratch;
-  for (int64_t position = 0; position < addressing->count; position++) {
-    int64_t index = 0;
-    FER_TRY(read_index(call, position, addressing->axis, &index));
-    offsets[position] = index * (int64_t)addressing->unit_size;
-  }
-  return FER_OK;
+  const index_run run = {.count = addressing->count,
+                         .axis = addressing->axis,
+                         .stride = (int64_t)addressing->unit_size};
+  return locate_run(call, run, call->scratch);
 }
 
 static fer_status locate_elements(const fer_call* call, const fer_addressing* addressing) {
@@ -58,11 +70,8 @@ static fer_status locate_elements(const fer_call* call, const fer_addressing* ad
       base += row % shape->dims[axis] * strides[axis];
       row /= shape->dims[axis];
     }
-    for (int64_t column = 0; column < width; column++) {
-      int64_t index = 0;
-      FER_TRY(read_index(call, start + column, addressing->axis, &index));
-      offsets[start + column] = base + (column * strides[last]) + (index * indexed_stride);
-    }
+    const index_run run = {start, width, addressing->axis, base, strides[last], indexed_stride};
+    FER_TRY(locate_run(call, run, offsets + start));
   }
   return FER_OK;
 }
@@ -78,9 +87,9 @@ static fer_status locate_tuples(const fer_call* call, const fer_addressing* addr
   for (int64_t tuple = 0; tuple < addressing->count; tuple++) {
     int64_t offset = batch_rank > 0 ? tuple / per_batch * strides[batch_rank - 1] : 0;
     for (int item = 0; item < length; item++) {
-      int64_t index = 0;
-      FER_TRY(read_index(call, (tuple * length) + item, batch_rank + item, &index));
-      offset += index * strides[batch_rank + item];
+      const int axis = batch_rank + item;
+      const index_run run = {(tuple * length) + item, 1, axis, offset, 0, strides[axis]};
+      FER_TRY(locate_run(call, run, &offset));
     }
     offsets[tuple] = offset;
   }

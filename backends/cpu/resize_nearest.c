@@ -78,10 +78,12 @@ static int64_t line_offset(const nearest_plan* plan, const int64_t* position) {
   return total;
 }
 
-static void double_floats(char* restrict to, const char* restrict from, int64_t count) {
+static void double_floats(char* to, const char* from, int64_t count) {
   for (int64_t index = 0; index < count; index++) {
-    memcpy(to + (2 * index * sizeof(float)), from + (index * sizeof(float)), sizeof(float));
-    memcpy(to + (((2 * index) + 1) * sizeof(float)), from + (index * sizeof(float)), sizeof(float));
+    uint32_t bits = 0;
+    memcpy(&bits, from + (index * sizeof(bits)), sizeof(bits));
+    const uint64_t pair = ((uint64_t)bits << 32) | bits;
+    memcpy(to + (index * sizeof(pair)), &pair, sizeof(pair));
   }
 }
 

@@ -6,7 +6,7 @@
 #include "core/base/checked.h"
 #include "core/ops/indexing.h"
 
-enum { KEYS_AT_ONCE = 256 };
+enum { KEYS_AT_ONCE = 8 };
 
 typedef struct entry {
   uint64_t key;
@@ -23,7 +23,7 @@ typedef struct top_k_plan {
 
 /* Of equal elements, the earlier is the better. */
 static inline bool is_worse(entry a, entry b) {
-  return a.key < b.key || (a.key == b.key && a.index > b.index);
+  return (a.key < b.key) | ((a.key == b.key) & (a.index > b.index));
 }
 
 static void sink(entry* heap, int64_t count, int64_t position, entry item) {
@@ -38,13 +38,28 @@ static void sink(entry* heap, int64_t count, int64_t position, entry item) {
   heap[position] = item;
 }
 
+/* Skips the adjacent floats from `index` on that cannot displace the heap's root. Once the heap has
+ * settled that is nearly all of them, and they need no key. */
+static int64_t skip_floats(const top_k_plan* plan, const float* row, int64_t index, entry root) {
+  const float sign = plan->inversion != 0 ? -1 : 1;
+  const float threshold = sign * row[root.index];
+  while (index < plan->length && sign * row[index] <= threshold) {
+    index++;
+  }
+  return index;
+}
+
 /* Leaves the best k of the row that starts at `first` in `heap`, best first. */
 static void select_row(const top_k_plan* plan, const fer_operand* input, int64_t first,
                        entry* heap) {
   const int64_t k = plan->k;
   uint64_t keys[KEYS_AT_ONCE];
-  for (int64_t start = 0; start < plan->length; start += KEYS_AT_ONCE) {
-    const int64_t count = fer_min(KEYS_AT_ONCE, plan->length - start);
+  const bool can_skip = input->dtype == FER_FLOAT32 && plan->inner == 1;
+  for (int64_t start = 0, count = 0; start < plan->length; start += count) {
+    if (can_skip && start >= k) {
+      start = skip_floats(plan, (const float*)input->data + first, start, heap[0]);
+    }
+    count = fer_min(KEYS_AT_ONCE, plan->length - start);
     fer_order_keys(input->dtype, input->data, first + (start * plan->inner), plan->inner, count,
                    keys);
     for (int64_t index = 0; index < count; index++) {

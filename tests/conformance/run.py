@@ -11,7 +11,7 @@ from pathlib import Path
 from tests.conformance.cases import FORMS, check_case, load_cases
 
 MISSES = Path(__file__).with_name("misses.txt")
-SECONDS_FOR_A_CASE = 60
+SECONDS_FOR_A_CASE = 30
 
 
 def read_misses():

@@ -62,11 +62,11 @@ def test_the_aspect_ratio_can_be_kept(policy):
     check_node("Resize", inputs, mode="linear", axes=[2, 3], keep_aspect_ratio_policy=policy)
 
 
-@pytest.mark.parametrize("dtype", [np.uint8, np.int32, np.float16, np.float64])
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int32, np.float16, np.float64])
 def test_other_types_are_rounded_once_and_saturate(dtype):
-    x = (random(5, 4, dtype=bool) * 255).astype(dtype)
-    # The reference finds its weights in float32.
-    atol = 1e-3 if dtype is np.float64 else None
+    x = (random(5, 4, dtype=bool) * (127 if dtype is np.int8 else 255)).astype(dtype)
+    # Weights are found in float32, by the reference too, so a tie may round either way.
+    atol = {np.float64: 1e-3, np.uint8: 1, np.int8: 1}.get(dtype)
     check_node("Resize", [x, None, None, [7, 11]], mode="cubic", reference="onnx", atol=atol)
 
 

@@ -49,6 +49,17 @@ def test_top_k_prefers_the_earlier_of_equals(dtype, largest, axis, k):
     check_node("TopK", [x.astype(dtype), [k]], 2, axis=axis, largest=largest, expected=expected)
 
 
+@pytest.mark.parametrize("largest", [0, 1])
+def test_top_k_scans_long_rows_with_ties_and_nans(largest):
+    x = random(3, 999).round(1)
+    x[1, [0, 500]] = np.nan
+    ranked = np.nan_to_num(x, nan=np.inf)
+    order = np.argsort(-ranked if largest else ranked, kind="stable")[:, :20]
+    check_node(
+        "TopK", [x, [20]], 2, largest=largest, expected=(np.take_along_axis(x, order, 1), order)
+    )
+
+
 def test_top_k_ranks_nan_highest_and_large_integers_exactly():
     check_node("TopK", [[1.0, np.nan, np.inf], [2]], 2, expected=([np.nan, np.inf], [1, 2]))
     check_node("TopK", [[2**60, 2**60 + 1], [1]], 2, expected=([2**60 + 1], [1]))
