@@ -1,0 +1,259 @@
+/* The routines behind the quantised and recurrent operators, on each instruction set that the
+ * machine has, against their definitions. */
+#include <math.h>
+#include <string.h>
+
+#include "backends/cpu/simd/cells.h"
+#include "backends/cpu/simd/heads.h"
+#include "backends/cpu/simd/integer_product.h"
+#include "backends/cpu/simd/quantise.h"
+#include "backends/cpu/simd/strip_product.h"
+#include "tests/support/check.h"
+
+enum { ROWS = 9, DEPTH = 96, WIDTH = FER_INTEGER_MAX_WIDTH, SIZE = DEPTH * WIDTH, UNTOUCHED = 77 };
+
+static fer_isa isa;
+static uint32_t words[SIZE];
+static float floats[SIZE];
+static float others[SIZE];
+static const uint8_t* const bytes = (const uint8_t*)words;
+static const int8_t* const weights = (const int8_t*)words + SIZE;
+
+static void fill_operands(void) {
+  uint32_t state = 1;
+  for (int index = 0; index < SIZE; index++) {
+    state = (state * 1664525U) + 1013904223U;
+    words[index] = state ^ (state >> 16);
+    floats[index] = ((float)(words[index] & 0xffff) / 16384) - 2;
+    others[index] = ((float)(words[index] >> 16) / 65536) + 0.01f;
+  }
+}
+
+static void check_multiplier(const fer_integer_multiplier* multiplier) {
+  const fer_integer_routines* routines = FER_SIMD_FOR(fer_integer, isa);
+  const int group = multiplier->group;
+  const int width = routines->width;
+  const int depth = DEPTH - 4;
+  uint8_t rows[ROWS][2 * DEPTH];
+  for (int row = 0; row < ROWS; row++) {
+    int32_t sum = routines->copy_row(rows[row], bytes + (row * depth), depth, 0x80, group == 2);
+    for (int step = 0; step < depth; step++) {
+      sum -= bytes[(row * depth) + step] ^ 0x80;
+    }
+    CHECK_EQUAL(sum, 0);
+  }
+  int32_t tile[ROWS * WIDTH];
+  multiplier->multiply(rows[0], sizeof rows[0], ROWS, depth / group, weights, tile);
+  for (int index = 0; index < ROWS * width; index++) {
+    int32_t sum = 0;
+    for (int step = 0; step < depth; step++) {
+      const int position = (((step / group * width) + (index % width)) * group) + (step % group);
+      sum += (bytes[(index / width * depth) + step] ^ 0x80) * weights[position];
+    }
+    CHECK_EQUAL(tile[index], sum);
+  }
+}
+
+static void integer_products_are_exact(void) {
+  check_multiplier(&FER_SIMD_FOR(fer_integer, isa)->widening);
+  if (isa == FER_CPU_PORTABLE || fer_cpu_has_byte_dot(isa)) {
+    check_multiplier(&FER_SIMD_FOR(fer_integer, isa)->dot);
+  }
+}
+
+static void depthwise_products_are_exact(void) {
+  enum { TAPS = 5, TAP_BYTES = 67, ROW_BYTES = TAPS * TAP_BYTES };
+  const fer_integer_routines* routines = FER_SIMD_FOR(fer_integer, isa);
+  const int width = routines->width;
+  int32_t zeros[WIDTH] = {0};
+  for (int column = 0; column < width; column++) {
+    zeros[column] = bytes[column] - 128;
+  }
+  int32_t tile[ROWS * WIDTH];
+  routines->multiply_depthwise(bytes, ROW_BYTES, ROWS, TAPS, TAP_BYTES, weights, zeros, tile);
+  for (int index = 0; index < ROWS * width; index++) {
+    const int column = index % width;
+    int32_t sum = 0;
+    for (int tap = 0; tap < TAPS; tap++) {
+      sum += bytes[(index / width * ROW_BYTES) + (tap * TAP_BYTES) + column] *
+             (weights[(tap * width) + column] - zeros[column]);
+    }
+    CHECK_EQUAL(tile[index], sum);
+  }
+}
+
+static void tiles_are_finished_in_each_type(void) {
+  const fer_integer_routines* routines = FER_SIMD_FOR(fer_integer, isa);
+  fer_integer_columns columns = {.count = routines->width - 1, .output_zero = 3};
+  int32_t tile[WIDTH];
+  for (int column = 0; column < WIDTH; column++) {
+    tile[column] = weights[column] * 9;
+    columns.zero[column] = column % 3;
+    columns.sum[column] = column - 20;
+    columns.offset[column] = column;
+    columns.scale[column] = 0.5f;
+    columns.bias[column] = 0.25f;
+  }
+  const fer_integer_row row = {.zero = 5, .sum = 11, .scale = 0.5f};
+  int32_t sums[WIDTH] = {0};
+  float reals[WIDTH] = {0};
+  int8_t levels[WIDTH] = {0};
+  void* const outputs[] = {sums, reals, levels};
+  const fer_dtype dtypes[] = {FER_INT32, FER_FLOAT32, FER_INT8};
+  for (int form = 0; form < 3; form++) {
+    columns.dtype = dtypes[form];
+    routines->finish(&columns, &row, 1, tile, outputs[form], WIDTH);
+  }
+  for (int column = 0; column < columns.count; column++) {
+    const int32_t sum = tile[column] - (5 * (column - 20)) - (11 * (column % 3)) + column;
+    CHECK_EQUAL(sums[column], sum);
+    CHECK_NEAR(reals[column], (sum + 1) / 4.0, 0);
+    CHECK_EQUAL(levels[column], fmin(fmax(nearbyint((sum + 1) / 4.0) + 3, -128), 127));
+  }
+  CHECK(sums[columns.count] == 0 && reals[columns.count] == 0 && levels[columns.count] == 0);
+}
+
+static void check_round_trip(const fer_byte_scaling* scaling, int count) {
+  const fer_quantise_routines* routines = FER_SIMD_FOR(fer_quantise, isa);
+  uint8_t levels[DEPTH];
+  float back[DEPTH];
+  levels[count] = UNTOUCHED;
+  back[count] = UNTOUCHED;
+  routines->quantise(scaling, levels, floats, count);
+  routines->dequantise(scaling, back, levels, count);
+  const float low = scaling->is_signed ? -128 : 0;
+  for (int index = 0; index < count; index++) {
+    const float scale = scaling->scale[scaling->varies ? index : 0];
+    const float level = fminf(fmaxf(nearbyintf(floats[index] / scale) + 2, low), low + 255);
+    CHECK_EQUAL(levels[index], (uint8_t)(int)level);
+    CHECK_NEAR(back[index], (level - 2) * scale, 0);
+  }
+  CHECK(levels[count] == UNTOUCHED && back[count] == UNTOUCHED);
+}
+
+static void floats_become_bytes_and_come_back(void) {
+  float scales[DEPTH];
+  float zeros[DEPTH];
+  for (int index = 0; index < DEPTH; index++) {
+    scales[index] = others[index] / 50;
+    zeros[index] = 2;
+  }
+  fer_range expected = {0};
+  for (int count = 1; count < DEPTH; count++) {
+    check_round_trip(&(fer_byte_scaling){count % 2 == 0, count % 3 == 0, scales, zeros}, count);
+    fer_range range = {0};
+    FER_SIMD_FOR(fer_quantise, isa)->widen_range(&range, floats, count);
+    expected.low = fminf(expected.low, floats[count - 1]);
+    expected.high = fmaxf(expected.high, floats[count - 1]);
+    CHECK(range.low == expected.low && range.high == expected.high);
+  }
+}
+
+static void check_strip_product(const fer_strip_product* product, const float* strip, int width) {
+  for (int row = 0; row < product->rows; row++) {
+    for (int column = 0; column < product->columns; column++) {
+      double sum = product->start[column];
+      double size = 1;
+      for (int step = 0; step < DEPTH; step++) {
+        const double term = (double)floats[(row * DEPTH) + step] * strip[(step * width) + column];
+        sum += term;
+        size += fabs(term);
+      }
+      CHECK_NEAR(product->output[(row * WIDTH) + column], sum, 1e-6 * size);
+    }
+    CHECK_NEAR(product->output[(row * WIDTH) + product->columns], 0, 0);
+  }
+}
+
+static void strips_of_few_bits_decode_and_multiply(void) {
+  enum { BLOCK = 32 };
+  const fer_strip_routines* routines = FER_SIMD_FOR(fer_strip, isa);
+  const int width = routines->width;
+  for (int bits = 2; bits <= 8; bits *= 2) {
+    const fer_low_bit_strip strip = {bits, BLOCK, words, others, bits == 4 ? NULL : floats, NULL};
+    static float panel[SIZE];
+    routines->decode(&strip, 0, DEPTH, panel);
+    for (int index = 0; index < DEPTH * width; index++) {
+      const int bit = index / width * bits;
+      const uint32_t field =
+          (words[(bit / 32 * width) + (index % width)] >> (bit % 32)) % (1U << bits);
+      const int block = (index / width / BLOCK * width) + (index % width);
+      CHECK_NEAR(panel[index], ((float)field - (bits == 4 ? 8 : floats[block])) * others[block], 0);
+    }
+    float output[ROWS * WIDTH] = {0};
+    fer_strip_product product = {1, DEPTH, width - 3, floats, DEPTH, others, 0, output, WIDTH};
+    routines->multiply_row(&product, &strip);
+    check_strip_product(&product, panel, width);
+    product.rows = ROWS;
+    routines->multiply(&product, panel);
+    check_strip_product(&product, panel, width);
+  }
+}
+
+enum { HIDDEN = 37 };
+
+static double gate(int part, int unit) { return floats[(part * HIDDEN) + unit]; }
+static double sigmoid(double x) { return 1 / (1 + exp(-x)); }
+
+static void cells_follow_their_equations(void) {
+  const fer_cell_routines* cells = FER_SIMD_FOR(fer_cells, isa);
+  const fer_recurrent settings = {.clip = INFINITY};
+  const fer_gate functions[] = {
+      {FER_GATE_SIGMOID, 0, 0}, {FER_GATE_TANH, 0, 0}, {FER_GATE_AFFINE, 2, 1}};
+  const fer_cell cell = {&settings, functions, NULL, HIDDEN};
+  float plain[HIDDEN];
+  float reset[HIDDEN];
+  float updated[HIDDEN];
+  float state[HIDDEN];
+  float memory[HIDDEN];
+  memcpy(updated, others, sizeof updated);
+  memcpy(memory, others, sizeof memory);
+  cells->rnn(&cell, floats, plain);
+  cells->gru_reset(&cell, floats, others, reset);
+  cells->gru_update(&cell, floats, reset, updated);
+  cells->lstm(&cell, floats, state, memory);
+  for (int unit = 0; unit < HIDDEN; unit++) {
+    const double first = sigmoid(gate(0, unit));
+    const double second = sigmoid(gate(1, unit));
+    CHECK_NEAR(plain[unit], first, 1e-6);
+    CHECK_NEAR(reset[unit], second * others[unit], 1e-6);
+    const double candidate = tanh(gate(2, unit) + reset[unit]);
+    CHECK_NEAR(updated[unit], ((1 - first) * candidate) + (first * others[unit]), 1e-6);
+    const double fresh = (sigmoid(gate(2, unit)) * others[unit]) + (first * tanh(gate(3, unit)));
+    CHECK_NEAR(memory[unit], fresh, 1e-6);
+    CHECK_NEAR(state[unit], second * ((2 * fresh) + 1), 2e-6);
+  }
+}
+
+static void heads_rotate_and_blend(void) {
+  const fer_head_routines* heads = FER_SIMD_FOR(fer_heads, isa);
+  for (int interleaved = 0; interleaved < 2; interleaved++) {
+    float to[2 * HIDDEN];
+    heads->rotate(to, floats, others, others + HIDDEN, HIDDEN, interleaved != 0);
+    heads->blend(to, 0.5f, others, 3, 2 * HIDDEN);
+    for (int pair = 0; pair < HIDDEN; pair++) {
+      const int real = interleaved != 0 ? 2 * pair : pair;
+      const int imaginary = real + (interleaved != 0 ? 1 : HIDDEN);
+      const double cosine = others[pair];
+      const double sine = others[HIDDEN + pair];
+      CHECK_NEAR(2 * (to[real] - (3 * others[real])),
+                 (floats[real] * cosine) - (floats[imaginary] * sine), 1e-5);
+      CHECK_NEAR(2 * (to[imaginary] - (3 * others[imaginary])),
+                 (floats[real] * sine) + (floats[imaginary] * cosine), 1e-5);
+    }
+  }
+}
+
+int main(void) {
+  fill_operands();
+  for (isa = FER_CPU_PORTABLE; isa <= fer_cpu_isa(); isa++) {
+    RUN(integer_products_are_exact);
+    RUN(depthwise_products_are_exact);
+    RUN(tiles_are_finished_in_each_type);
+    RUN(floats_become_bytes_and_come_back);
+    RUN(strips_of_few_bits_decode_and_multiply);
+    RUN(cells_follow_their_equations);
+    RUN(heads_rotate_and_blend);
+  }
+  return 0;
+}
