@@ -98,7 +98,17 @@ def test_packed_types_cross_thread_boundaries():
 
 
 def test_strings_become_numbers():
-    texts = ["3.14", "-1e-5", " 1E8 ", ".5", "5.", "+INF", "-inf", "NaN", "0." + "0" * 900 + "1e901"]
+    texts = [
+        "3.14",
+        "-1e-5",
+        " 1E8 ",
+        ".5",
+        "5.",
+        "+INF",
+        "-inf",
+        "NaN",
+        "0." + "0" * 900 + "1e901",
+    ]
     texts += ["1e999", "9007199254740993." + "0" * 900 + "1", "-0", "000.0"]
     assert_exact(cast(texts, np.float64), np.array([float(text) for text in texts]))
     assert cast(["9007199254740993", "-7", "100.5"], np.int64).tolist() == [2**53 + 1, -7, 100]
