@@ -30,22 +30,24 @@ def load_ferrule(path: str, threads: int) -> Loaded:
     return Loaded(partial(session.run), lambda outputs: list(outputs.values()))
 
 
-def load_onnxruntime(path: str, threads: int, *, exact_integers: bool = False) -> Loaded:
+def load_onnxruntime(path: str, threads: int, *, as_oracle: bool = False) -> Loaded:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
-    if exact_integers:
+    if as_oracle:
         # Without VNNI, its default integer GEMM saturates pairs of products at 16 bits.
         options.add_session_config_entry("session.x64quantprecision", "1")
+        # Its spinning threads would take the CPUs from the engine that is being checked.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     return Loaded(partial(session.run, None), list)
 
 
 # The source of right answers, which is never timed.
-load_oracle = partial(load_onnxruntime, exact_integers=True)
+load_oracle = partial(load_onnxruntime, as_oracle=True)
 
 ENGINES: dict[str, Callable[[str, int], Loaded]] = {
     SUBJECT: load_ferrule,
