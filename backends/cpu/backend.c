@@ -15,6 +15,8 @@ static fer_status open_device(fer_pool* pool, int index, fer_device** out_device
   fer_object_init(&device->object, fer_free);
   device->backend = &fer_cpu_backend;
   device->memory = fer_physical_memory();
+  device->alignment = 1;
+  device->largest_buffer = SIZE_MAX;
   fer_text_append(device->name, sizeof device->name, "cpu");
   fer_text_append(device->description, sizeof device->description, "%s",
                   fer_processor_name().chars);

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/backend.h"
 #include "backends/cpu/families.h"
+#include "core/runtime/kernel_table.h"
 
 /* In order of preference: a fast path stands before the family that holds its plain kernel. */
 static const fer_kernel* const families[] = {
@@ -67,42 +68,16 @@ static const fer_kernel* const families[] = {
     // clang-format on
 };
 
-static bool has_op(const fer_kernel* kernel, const char* op) {
-  return kernel->op[0] == op[0] && fer_text_equal(kernel->op, op);
-}
-
-static fer_dtype leading_dtype(const fer_node* node) {
-  const fer_edge* edge = fer_node_input(node, 0);
-  if (edge == NULL) {
-    edge = fer_node_output(node, 0);
-  }
-  return edge != NULL ? fer_edge_dtype(edge) : FER_NO_DTYPE;
-}
-
-static bool accepts(const fer_kernel* kernel, const fer_node* node) {
-  if (kernel->dtypes != 0 && !fer_dtype_in(leading_dtype(node), kernel->dtypes)) {
-    return false;
-  }
-  return kernel->accepts == NULL || kernel->accepts(node);
-}
-
 const fer_kernel* fer_cpu_find_kernel(const fer_place* place, const fer_node* node) {
   (void)place;
-  for (const fer_kernel* const* family = families; *family != NULL; family++) {
-    for (const fer_kernel* kernel = *family; kernel->op != NULL; kernel++) {
-      if (has_op(kernel, node->type) && accepts(kernel, node)) {
-        return kernel;
-      }
-    }
-  }
-  return NULL;
+  return fer_kernel_among(families, node);
 }
 
 bool fer_cpu_kernel_dtypes(const char* op, fer_dtype_set* out_dtypes) {
   *out_dtypes = 0;
   for (const fer_kernel* const* family = families; *family != NULL; family++) {
     for (const fer_kernel* kernel = *family; kernel->op != NULL; kernel++) {
-      if (has_op(kernel, op)) {
+      if (fer_text_equal(kernel->op, op)) {
         *out_dtypes |= kernel->dtypes != 0 ? kernel->dtypes : FER_ALL_DTYPES;
       }
     }

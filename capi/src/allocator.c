@@ -65,7 +65,10 @@ fer_status fer_api_allocator_create_custom(fer_allocate_callback allocate,
   FER_TRY(fer_allocate(pool, sizeof(*custom), FER_FOR_GRAPH, (void*)&custom));
   *custom = (custom_source){allocate, deallocate, release, context};
 
-  const fer_memory_source source = {custom, custom_allocate, custom_free, custom_destroy};
+  const fer_memory_source source = {.context = custom,
+                                    .allocate = custom_allocate,
+                                    .free = custom_free,
+                                    .destroy = custom_destroy};
   const fer_status status = new_pool(&source, limit, out_allocator);
   if (status != FER_OK) {
     fer_free(custom);

@@ -8,6 +8,7 @@
 #include "core/base/status.h"
 
 typedef pthread_mutex_t fer_mutex;
+#define FER_MUTEX_INIT PTHREAD_MUTEX_INITIALIZER
 void fer_mutex_init(fer_mutex* mutex);
 void fer_mutex_destroy(fer_mutex* mutex);
 void fer_mutex_lock(fer_mutex* mutex);

@@ -51,11 +51,12 @@ static void free_to_system(void* context, void* memory, size_t size) {
   fer_system_free(memory, size);
 }
 
-static fer_status fail_for_source(size_t size, fer_purpose purpose, uint64_t in_use) {
-  fer_error_set(
-      FER_OUT_OF_MEMORY,
-      "out of memory: the allocator could not supply %s (%zu bytes) for %s, with %s in use",
-      fer_bytes_text(size).chars, size, fer_purpose_name(purpose), fer_bytes_text(in_use).chars);
+static fer_status fail_for_source(const char* cause, size_t size, fer_purpose purpose,
+                                  uint64_t in_use) {
+  fer_error_set(FER_OUT_OF_MEMORY,
+                "out of memory: %s (%zu bytes) for %s could not be had, with %s in use: %s",
+                fer_bytes_text(size).chars, size, fer_purpose_name(purpose),
+                fer_bytes_text(in_use).chars, cause);
   fer_error_current()->shortage = (fer_shortage){
       .requested = size, .needed = in_use + size, .purpose = fer_purpose_name(purpose)};
   return FER_OUT_OF_MEMORY;
@@ -74,27 +75,37 @@ fer_status fer_fail_at_limit(const fer_shortage* shortage) {
   return FER_OUT_OF_MEMORY;
 }
 
+static const fer_memory_source system_source = {.allocate = allocate_from_system,
+                                                .free = free_to_system};
+
+/* Where the pool's own struct lives. */
+static const fer_memory_source* home_of_pool(const fer_memory_source* source) {
+  return source->allocate != NULL ? source : &system_source;
+}
+
+void* fer_pool_device(const fer_pool* pool) {
+  return pool->source.allocate_on_device != NULL ? pool->source.context : NULL;
+}
+
 static void destroy_pool(void* self) {
   fer_pool* pool = self;
   const fer_memory_source source = pool->source;
   fer_pool_drop_cache(pool);
   fer_mutex_destroy(&pool->lock);
   fer_mutex_destroy(&pool->reclaimers_lock);
-  source.free(source.context, pool, sizeof *pool);
+  const fer_memory_source* home = home_of_pool(&source);
+  home->free(home->context, pool, sizeof *pool);
   if (source.destroy != NULL) {
     source.destroy(source.context);
   }
 }
 
 fer_status fer_pool_new(const fer_memory_source* source, uint64_t limit, fer_pool** out_pool) {
-  static const fer_memory_source system = {.allocate = allocate_from_system,
-                                           .free = free_to_system};
-  if (source == NULL) {
-    source = &system;
-  }
-  fer_pool* pool = source->allocate(source->context, sizeof *pool, FER_ALIGNMENT);
+  source = source != NULL ? source : &system_source;
+  const fer_memory_source* home = home_of_pool(source);
+  fer_pool* pool = home->allocate(home->context, sizeof *pool, FER_ALIGNMENT);
   if (pool == NULL) {
-    return fail_for_source(sizeof *pool, FER_FOR_GRAPH, 0);
+    return fail_for_source("the allocator refused", sizeof *pool, FER_FOR_GRAPH, 0);
   }
   memset(pool, 0, sizeof *pool);
   fer_object_init(&pool->object, destroy_pool);
@@ -144,7 +155,10 @@ static bool reuse_cached(fer_pool* pool, fer_block* block) {
   size_t best_waste = slack + 1;
   for (size_t index = pool->cached_count; index > 0 && best_waste > 0; index--) {
     const size_t size = pool->cache[index - 1].size;
-    if (size >= block->size && size - block->size < best_waste) {
+    const bool same_kind =
+        fer_pool_device(pool) == NULL ||
+        (pool->cache[index - 1].purpose == FER_FOR_STAGING) == (block->purpose == FER_FOR_STAGING);
+    if (same_kind && size >= block->size && size - block->size < best_waste) {
       best = index - 1;
       best_waste = size - block->size;
     }
@@ -204,19 +218,31 @@ static void refund(fer_pool* pool, const fer_block* block) {
   }
 }
 
+static fer_status call_source(const fer_memory_source* source, fer_block* block) {
+  if (source->allocate == NULL) {
+    return source->allocate_on_device(source->context, block->size,
+                                      block->purpose == FER_FOR_STAGING, &block->memory);
+  }
+  block->memory = source->allocate(source->context, block->size, FER_ALIGNMENT);
+  return block->memory != NULL ? FER_OK : fer_fail(FER_OUT_OF_MEMORY, "the allocator refused");
+}
+
 static fer_status ask_source(fer_pool* pool, fer_block* block) {
   pool->promised += block->size;
   shrink_cache(pool);
   pool->stats.source_calls++;
   fer_mutex_unlock(&pool->lock);
-  block->memory = pool->source.allocate(pool->source.context, block->size, FER_ALIGNMENT);
+  const fer_status status = call_source(&pool->source, block);
   fer_mutex_lock(&pool->lock);
   pool->promised -= block->size;
-  if (block->memory == NULL) {
+  if (status != FER_OK) {
     refund(pool, block);
-    return fail_for_source(block->size, block->purpose, pool->stats.in_use);
   }
-  return FER_OK;
+  if (status == FER_OUT_OF_MEMORY) {
+    return fail_for_source(fer_error_current()->message, block->size, block->purpose,
+                           pool->stats.in_use);
+  }
+  return status;
 }
 
 static fer_status acquire_locked(fer_pool* pool, fer_block* block) {
@@ -248,13 +274,15 @@ fer_status fer_pool_acquire(fer_pool* pool, size_t size, fer_purpose purpose,
                             fer_block* out_block) {
   *out_block = (fer_block){0};
   if (size > SIZE_MAX / 2) {
-    return fail_for_source(size, purpose, 0);
+    return fail_for_source("no address space is that large", size, purpose, 0);
   }
   fer_block block = {.size = fer_round_up(size > 0 ? size : 1, FER_ALIGNMENT), .purpose = purpose};
-  if (try_acquire(pool, &block) != FER_OK) {
+  fer_status status = try_acquire(pool, &block);
+  if (status == FER_OUT_OF_MEMORY) {
     fer_pool_trim(pool);
-    FER_TRY(try_acquire(pool, &block));
+    status = try_acquire(pool, &block);
   }
+  FER_TRY(status);
   *out_block = block;
   return FER_OK;
 }

@@ -30,6 +30,8 @@ typedef struct fer_memory_source {
   void* (*allocate)(void* context, size_t size, size_t alignment); /* NULL on failure */
   void (*free)(void* context, void* memory, size_t size);
   void (*destroy)(void* context); /* optional; called once nothing is left allocated */
+  /* A device's source has this in place of `allocate`, and its fer_device as the context. */
+  fer_status (*allocate_on_device)(void* context, size_t size, bool staging, void** out_buffer);
 } fer_memory_source;
 
 typedef struct fer_pool_stats {
@@ -45,9 +47,12 @@ typedef struct fer_pool_stats {
 
 typedef struct fer_pool fer_pool; /* counted */
 
-/* A pool of host memory. `source` may be NULL for the system's; it is copied. On failure its
+/* `source` may be NULL for the system's memory; it is copied. On failure its
  * `destroy` is not called. */
 fer_status fer_pool_new(const fer_memory_source* source, uint64_t limit, fer_pool** out_pool);
+
+/* The fer_device whose memory it hands out; NULL for host memory. */
+void* fer_pool_device(const fer_pool* pool);
 
 fer_pool_stats fer_pool_get_stats(fer_pool* pool);
 void fer_pool_reset_peak(fer_pool* pool);

@@ -57,6 +57,7 @@ struct fer_node {
   bool analysed;           /* cleared by every edit, so that analysis visits the node again */
   bool widened;            /* a Cast added around a kernel that lacks a narrow type */
   bool custom; /* `op` is the application's; `type` gets a prefix, so that no rewrite matches it */
+  bool at_reshape;   /* shape arithmetic: computed while planning, not while running */
   size_t step_index; /* set by the runtime, once the graph is final */
   int input_count;
   int capture_count; /* how many of the inputs are captures */

@@ -15,6 +15,7 @@ static void destroy_tensor(void* self) {
   if (tensor->release != NULL) {
     tensor->release(tensor->owner);
   }
+  fer_release(tensor->on_device.pool);
   fer_free(tensor);
 }
 
@@ -107,6 +108,19 @@ fer_status fer_tensor_new_over(fer_pool* pool, fer_dtype dtype, const fer_shape*
   for (int axis = 0; strided && axis < shape->rank; axis++) {
     tensor->strides[axis] = shape->dims[axis] > 1 ? strides[axis] : 0;
   }
+  return FER_OK;
+}
+
+fer_status fer_tensor_new_on_device(fer_pool* host_pool, fer_pool* device_pool, fer_dtype dtype,
+                                    const fer_shape* shape, fer_tensor** out_tensor) {
+  int64_t count = 0;
+  FER_TRY(count_elements(dtype, shape, &count));
+  if (dtype == FER_STRING) {
+    return fer_fail(FER_UNSUPPORTED, "a tensor of strings can only be on the CPU");
+  }
+  FER_TRY(allocate_tensor(host_pool, FER_FOR_TENSORS, dtype, shape, 0, out_tensor));
+  (*out_tensor)->data = NULL;
+  (*out_tensor)->on_device.pool = fer_retain(device_pool);
   return FER_OK;
 }
 
@@ -230,7 +244,7 @@ bool fer_tensors_overlap(const fer_tensor* a, const fer_tensor* b) {
   for (int side = 0; side < 2; side++) {
     const fer_tensor* tensor = pair[side];
     const int64_t size = (int64_t)fer_dtype_size(tensor->dtype);
-    begin[side] = (uintptr_t)tensor->data;
+    begin[side] = (uintptr_t)tensor->data + tensor->on_device.offset;
     end[side] = begin[side] + (tensor->strided ? (size_t)size : fer_tensor_bytes(tensor));
     for (int axis = 0; tensor->strided && axis < tensor->shape.rank; axis++) {
       const int64_t span = tensor->strides[axis] * (tensor->shape.dims[axis] - 1) * size;
@@ -238,5 +252,6 @@ bool fer_tensors_overlap(const fer_tensor* a, const fer_tensor* b) {
       end[side] += (uintptr_t)fer_max(span, 0);
     }
   }
-  return a->count > 0 && b->count > 0 && begin[0] < end[1] && begin[1] < end[0];
+  return a->count > 0 && b->count > 0 && a->on_device.buffer == b->on_device.buffer &&
+         begin[0] < end[1] && begin[1] < end[0];
 }

@@ -11,18 +11,26 @@ typedef struct fer_value {
   fer_kind kind;
 } fer_value;
 
+/* Where a tensor lies in a device's memory. Such a tensor is dense, and holds no strings. */
+typedef struct fer_device_place {
+  fer_pool* pool; /* one of that device; owned. NULL on the host */
+  void* buffer;   /* the backend's object */
+  size_t offset;
+} fer_device_place;
+
 typedef struct fer_tensor {
   fer_value value;
   fer_dtype dtype;
   fer_shape shape;
   int64_t count;
-  void* data; /* the first element; never NULL. A large constant's may be misaligned. */
+  void* data; /* the first element; NULL on a device. A large constant's may be misaligned. */
   bool read_only;
   bool mapped;                   /* `data` lies in a file's read-only mapping */
   bool strided;                  /* only tensors over caller memory can be */
   int64_t strides[FER_MAX_RANK]; /* in elements, if `strided` */
   void (*release)(void* owner);  /* optional; called on destruction */
   void* owner;
+  fer_device_place on_device;
 } fer_tensor;
 
 typedef struct fer_sequence {
@@ -48,6 +56,17 @@ FER_MUST_CHECK fer_status fer_tensor_new(fer_pool* pool, fer_purpose purpose, fe
 FER_MUST_CHECK fer_status fer_tensor_new_over(fer_pool* pool, fer_dtype dtype,
                                               const fer_shape* shape, const int64_t* strides,
                                               void* data, fer_tensor** out_tensor);
+
+/* A tensor on the device of `device_pool`, whose buffer, offset, `release` and `owner` the caller
+ * then sets. The functions below are for host tensors; runtime/transfer.h has those for any. */
+FER_MUST_CHECK fer_status fer_tensor_new_on_device(fer_pool* host_pool, fer_pool* device_pool,
+                                                   fer_dtype dtype, const fer_shape* shape,
+                                                   fer_tensor** out_tensor);
+
+/* NULL on the host. */
+static inline struct fer_device* fer_tensor_device(const fer_tensor* tensor) {
+  return tensor->on_device.pool != NULL ? fer_pool_device(tensor->on_device.pool) : NULL;
+}
 
 /* A dense, aligned copy of the row-major elements at `data`. Strings get their own bytes. */
 FER_MUST_CHECK fer_status fer_tensor_new_from(fer_pool* pool, fer_purpose purpose, fer_dtype dtype,

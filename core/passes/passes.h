@@ -14,7 +14,7 @@ typedef struct fer_compiler {
   /* A custom operator by its type, or NULL. Custom operators come before built-in ones. */
   const fer_op* (*find_custom_op)(void* context, const char* type);
 
-  /* Whether a kernel in the node's place accepts it. */
+  /* Whether a kernel of the host accepts the node. Any node can fall back to it. */
   bool (*has_kernel)(void* context, fer_node* node);
 
   /* Computes a node whose inputs are all constants, and whose outputs' shapes are known. */

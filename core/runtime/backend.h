@@ -14,7 +14,16 @@ typedef struct fer_device {
   char description[256]; /* the processor's or the driver's own name for it */
   char features[512];    /* words between spaces */
   uint64_t memory;       /* bytes */
+  bool software;         /* a GPU that the CPU emulates */
+  size_t alignment;      /* of the offsets at which its kernels can take an operand */
+  size_t largest_buffer;
 } fer_device;
+
+/* A device, and the pool that a session takes its memory from. */
+typedef struct fer_site {
+  fer_device* device;
+  fer_pool* pool;
+} fer_site;
 
 typedef enum fer_precision {
   FER_COMPUTE_FP32,
@@ -23,13 +32,41 @@ typedef enum fer_precision {
   FER_COMPUTE_FAST,
 } fer_precision;
 
+static inline bool fer_precision_allows_halves(fer_precision precision) {
+  return precision == FER_COMPUTE_FP16 || precision == FER_COMPUTE_FAST;
+}
+
 /* Where and how a node runs. A session has one of each that it uses, so pointers can be compared.
  */
 typedef struct fer_place {
   fer_device* device;
   fer_precision precision;
   const char* reason;
+  int site;                        /* among the session's; 0 is the host */
+  const struct fer_place* on_host; /* where its nodes fall back to; on the host, itself */
 } fer_place;
+
+typedef enum fer_route {
+  FER_ROUTE_DIRECT, /* within one memory */
+  FER_ROUTE_SHARED, /* between two APIs that share a GPU's memory */
+  FER_ROUTE_STAGED, /* through the host's memory */
+} fer_route;
+
+struct fer_plan;
+struct fer_room;
+
+/* What a backend with memory of its own adds. */
+typedef struct fer_accelerator {
+  /* The pool keeps its device alive. */
+  fer_status (*new_pool)(fer_device* device, uint64_t limit, fer_pool** out_pool);
+
+  /* Copies between dense tensors of one size, of which at least one is on such a device. */
+  fer_status (*copy)(fer_tensor* to, const fer_tensor* from, fer_route* out_route);
+
+  /* Runs a plan to its end, in place of its kernels' `run`. The room has grown to fit it, and each
+   * of its imports and exports is in `slots`, either on the host or on this device. */
+  fer_status (*run_plan)(struct fer_plan* plan, struct fer_room* room, fer_value* const* slots);
+} fer_accelerator;
 
 struct fer_backend {
   const char* name; /* "cpu", "vulkan" */
@@ -42,6 +79,8 @@ struct fer_backend {
 
   /* Its own fusions and layout, NULL-terminated. They follow the common passes. */
   const fer_pass* passes;
+
+  const fer_accelerator* accelerator; /* NULL for the host */
 };
 
 #endif

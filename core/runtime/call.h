@@ -14,12 +14,14 @@ typedef struct fer_step {
   void* state;
   _Atomic(const char*) label; /* the implementation that was last chosen */
   size_t index;               /* among all steps of the program */
-  bool at_reshape;            /* shape arithmetic: computed while planning, not while running */
-  int* wires;                 /* of its inputs, then its outputs, in its stretch; -1 if omitted */
+
+  int* wires; /* of its inputs, then its outputs, in its stretch; -1 if omitted */
 } fer_step;
 
 typedef struct fer_call_context {
-  fer_pool* pool;
+  fer_pool* pool; /* the host's */
+  fer_site site;  /* where the call runs */
+  const char* cache_folder;
   fer_threads* threads;
   fer_shared_cache* cache;
   fer_arena* text;                 /* for the bytes of strings */

@@ -31,6 +31,17 @@ static fer_status copy_precision_rules(fer_arena* arena, fer_config* config) {
   return FER_OK;
 }
 
+static fer_status copy_device_pools(fer_arena* arena, fer_config* config) {
+  fer_pool** pools = NULL;
+  FER_TRY(fer_arena_new(arena, config->device_pool_count, &pools));
+  for (size_t index = 0; index < config->device_pool_count; index++) {
+    pools[index] = fer_retain(config->device_pools[index]);
+    FER_TRY(fer_arena_defer(arena, fer_release, pools[index]));
+  }
+  config->device_pools = pools;
+  return FER_OK;
+}
+
 fer_status fer_config_copy(const fer_config* config, fer_arena* arena, fer_config* out_config) {
   *out_config = *config;
   out_config->bounds = NULL;
@@ -39,12 +50,24 @@ fer_status fer_config_copy(const fer_config* config, fer_arena* arena, fer_confi
   FER_TRY(fer_arena_defer(arena, fer_release, out_config->registry));
   FER_TRY(fer_arena_defer(arena, fer_release, fer_retain(config->device)));
   FER_TRY(copy_name(arena, &out_config->cache_folder));
+  FER_TRY(copy_device_pools(arena, out_config));
   FER_TRY(copy_device_rules(arena, out_config));
   return copy_precision_rules(arena, out_config);
 }
 
-static const char* device_name(const fer_config* config, const fer_device* device) {
-  return device != NULL ? device->name : config->host_backend->name;
+/* The host can be named by many objects, or by none. */
+static bool same_device(const fer_device* a, const fer_device* b) {
+  return a == b || ((a == NULL || a->backend->accelerator == NULL) &&
+                    (b == NULL || b->backend->accelerator == NULL));
+}
+
+static bool same_pools(const fer_config* a, const fer_config* b) {
+  bool same = a->pool == b->pool && a->device_limit == b->device_limit &&
+              a->device_pool_count == b->device_pool_count;
+  for (size_t index = 0; same && index < a->device_pool_count; index++) {
+    same = a->device_pools[index] == b->device_pools[index];
+  }
+  return same;
 }
 
 static bool same_rules(const fer_config* a, const fer_config* b) {
@@ -52,8 +75,7 @@ static bool same_rules(const fer_config* a, const fer_config* b) {
               a->precision_rule_count == b->precision_rule_count;
   for (size_t index = 0; same && index < a->device_rule_count; index++) {
     same = fer_text_equal(a->device_rules[index].pattern, b->device_rules[index].pattern) &&
-           fer_text_equal(device_name(a, a->device_rules[index].device),
-                          device_name(b, b->device_rules[index].device));
+           same_device(a->device_rules[index].device, b->device_rules[index].device);
   }
   for (size_t index = 0; same && index < a->precision_rule_count; index++) {
     same = fer_text_equal(a->precision_rules[index].pattern, b->precision_rules[index].pattern) &&
@@ -63,7 +85,7 @@ static bool same_rules(const fer_config* a, const fer_config* b) {
 }
 
 bool fer_configs_compile_alike(const fer_config* a, const fer_config* b) {
-  return a->pool == b->pool && a->registry == b->registry && a->precision == b->precision &&
+  return same_pools(a, b) && a->registry == b->registry && a->precision == b->precision &&
          a->skip_optimization == b->skip_optimization && a->forbid_fallback == b->forbid_fallback &&
-         fer_text_equal(device_name(a, a->device), device_name(b, b->device)) && same_rules(a, b);
+         same_device(a->device, b->device) && same_rules(a, b);
 }

@@ -36,6 +36,10 @@ typedef struct fer_config {
   int threads;    /* 0 for the CPUs that the process may use */
   fer_pool* pool; /* for host memory; NULL for the model's */
 
+  fer_pool* const* device_pools; /* at most one for each other device */
+  size_t device_pool_count;
+  uint64_t device_limit; /* for the pools that the session makes for the rest; 0 for none */
+
   /* The largest shape of each dynamic input. With these, memory is reserved at load. */
   const fer_input_shape_entry* bounds;
   size_t bound_count;

@@ -31,6 +31,22 @@ static double operand_bytes(const fer_operand* operands, int count) {
   return bytes;
 }
 
+void fer_control_account(fer_control* control, size_t step_index, const fer_call* call,
+                         int64_t start, int64_t nanoseconds) {
+  fer_node_profile* entry = &control->profile[step_index];
+  control->profiled += nanoseconds;
+  entry->nanoseconds += nanoseconds;
+  if (call == NULL) {
+    return;
+  }
+  if (entry->calls++ == 0) {
+    entry->start = start - control->start;
+  }
+  entry->operations += call->operations;
+  entry->bytes += operand_bytes(call->inputs, call->input_count) +
+                  operand_bytes(call->outputs, call->output_count);
+}
+
 fer_status fer_control_run(fer_control* control, size_t step_index,
                            fer_status (*run)(fer_call* call), fer_call* call) {
   FER_TRY(fer_control_check(control));
@@ -40,15 +56,7 @@ fer_status fer_control_run(fer_control* control, size_t step_index,
   const int64_t profiled_before = control->profiled;
   const int64_t start = fer_now();
   FER_TRY(run(call));
-  const int64_t own_time = fer_now() - start - (control->profiled - profiled_before);
-  control->profiled += own_time;
-  fer_node_profile* entry = &control->profile[step_index];
-  if (entry->calls++ == 0) {
-    entry->start = start - control->start;
-  }
-  entry->nanoseconds += own_time;
-  entry->operations += call->operations;
-  entry->bytes += operand_bytes(call->inputs, call->input_count) +
-                  operand_bytes(call->outputs, call->output_count);
+  fer_control_account(control, step_index, call, start,
+                      fer_now() - start - (control->profiled - profiled_before));
   return FER_OK;
 }

@@ -24,4 +24,8 @@ fer_status fer_control_check(fer_control* control);
 fer_status fer_control_run(fer_control* control, size_t step_index,
                            fer_status (*run)(fer_call* call), fer_call* call);
 
+/* Adds to a step's profile. `call` is NULL for further time of a call that is already counted. */
+void fer_control_account(fer_control* control, size_t step_index, const fer_call* call,
+                         int64_t start, int64_t nanoseconds);
+
 #endif

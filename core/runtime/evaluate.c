@@ -58,7 +58,10 @@ static fer_status set_operands(fer_call* call, fer_tensor** out_tensors) {
 
 static fer_status evaluate_in(fer_arena* arena, const fer_node* node, const fer_kernel* kernel,
                               fer_threads* threads, fer_tensor** out_tensors) {
-  fer_call_context context = {.pool = arena->pool, .threads = threads, .text = arena};
+  fer_call_context context = {.pool = arena->pool,
+                              .site = {node->place->on_host->device, arena->pool},
+                              .threads = threads,
+                              .text = arena};
   fer_step step = {0};
   fer_call call;
   FER_TRY(fer_align_constants(node, kernel));

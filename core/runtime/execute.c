@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/runtime/transfer.h"
+
 /* ---- Static stretches ---- */
 
 fer_status fer_check_bound_shape(const fer_port* port, const fer_tensor* bound,
@@ -15,21 +17,59 @@ fer_status fer_check_bound_shape(const fer_port* port, const fer_tensor* bound,
   return FER_OK;
 }
 
-static fer_status create_export(fer_workspace* workspace, const fer_export* export) {
+static bool is_usable_at(const fer_site* site, const fer_tensor* tensor) {
+  const fer_device* device = fer_tensor_device(tensor);
+  return device != NULL ? device == site->device : fer_tensor_is_plain(tensor);
+}
+
+/* Replaces each import that the stretch cannot read where it is by a copy that it can. */
+static fer_status fetch_imports(fer_workspace* workspace, const fer_stretch* stretch) {
+  const fer_site* host = &workspace->rooms[0].context.site;
+  for (int index = 0; index < stretch->crossing_count; index++) {
+    const fer_wire* wire = stretch->crossing[index];
+    const fer_site* site = wire->keyed ? host : &workspace->rooms[stretch->site].context.site;
+    fer_tensor* tensor = fer_as_tensor(workspace->slots[wire->slot]);
+    if (tensor != NULL && tensor->on_device.pool != NULL && wire->is_read &&
+        !is_usable_at(site, tensor)) {
+      fer_tensor* copy = NULL;
+      FER_TRY(fer_tensor_new_copy_in(host->pool, site->pool, FER_FOR_ACTIVATIONS, tensor, &copy));
+      workspace->slots[wire->slot] = &copy->value;
+      fer_release(tensor);
+    }
+  }
+  return FER_OK;
+}
+
+/* A new tensor goes on the site's device if that is where it is wanted, and else on the host. */
+static fer_pool* pool_for_export(const fer_site* site, fer_pool* host_pool, const fer_wire* wire,
+                                 const fer_output_request* request) {
+  if (request == NULL) {
+    return wire->stays_on_device ? site->pool : host_pool;
+  }
+  const bool is_here =
+      request->device_pool != NULL && fer_pool_device(request->device_pool) == site->device;
+  return is_here && request->bound == NULL ? request->device_pool : host_pool;
+}
+
+static fer_status create_export(fer_workspace* workspace, const fer_site* site,
+                                const fer_export* export) {
   const int output = export->wire->model_output;
   const fer_type* type = &export->fact.type;
-  fer_tensor* tensor =
-      output >= 0 && workspace->bound_outputs != NULL ? workspace->bound_outputs[output] : NULL;
+  const fer_output_request* request = output >= 0 ? &workspace->requests[output] : NULL;
+  fer_tensor* tensor = request != NULL ? request->bound : NULL;
+  if (export->fact.data != NULL) {
+    site = &workspace->rooms[0].context.site;
+  }
   if (tensor != NULL) {
     FER_TRY(fer_check_bound_shape(&workspace->program->model->document.outputs[output], tensor,
                                   &type->shape));
   }
-  if (tensor != NULL && fer_tensor_is_plain(tensor)) {
+  if (tensor != NULL && is_usable_at(site, tensor)) {
     fer_retain(tensor);
   } else {
-    FER_TRY(fer_tensor_new(workspace->context.pool,
-                           output >= 0 ? FER_FOR_TENSORS : FER_FOR_ACTIVATIONS, type->dtype,
-                           &type->shape, &tensor));
+    FER_TRY(fer_tensor_new_in(
+        workspace->pool, pool_for_export(site, workspace->pool, export->wire, request),
+        output >= 0 ? FER_FOR_TENSORS : FER_FOR_ACTIVATIONS, type->dtype, &type->shape, &tensor));
   }
   if (export->fact.data != NULL) {
     memcpy(tensor->data, export->fact.data, fer_tensor_bytes(tensor));
@@ -38,23 +78,30 @@ static fer_status create_export(fer_workspace* workspace, const fer_export* expo
   return FER_OK;
 }
 
-static fer_status run_static(fer_workspace* workspace, const fer_stretch* stretch) {
-  fer_plan* plan = NULL;
-  FER_TRY(fer_workspace_plan(workspace, stretch, &plan));
-  for (size_t index = 0; index < plan->export_count; index++) {
-    FER_TRY(create_export(workspace, &plan->exports[index]));
-  }
+static fer_status run_on_host(fer_plan* plan, const fer_room* room, fer_value* const* slots) {
   for (size_t index = 0; index < plan->slot_patches.count; index++) {
     const fer_patch* patch = &plan->slot_patches.items[index];
-    *patch->data = (char*)((fer_tensor*)workspace->slots[patch->slot])->data + patch->offset;
+    *patch->data = (char*)((fer_tensor*)slots[patch->slot])->data + patch->offset;
   }
   for (size_t index = 0; index < plan->call_count; index++) {
     fer_planned_call* planned = &plan->calls[index];
-    planned->call.scratch = workspace->scratch.memory;
-    FER_TRY(fer_control_run(workspace->context.control, planned->step->index,
-                            planned->step->kernel->run, &planned->call));
+    planned->call.scratch = room->scratch.memory;
+    FER_TRY(fer_control_run(room->context.control, planned->step->index, planned->step->kernel->run,
+                            &planned->call));
   }
   return FER_OK;
+}
+
+static fer_status run_static(fer_workspace* workspace, const fer_stretch* stretch) {
+  fer_room* room = &workspace->rooms[stretch->site];
+  fer_plan* plan = NULL;
+  FER_TRY(fer_workspace_plan(workspace, stretch, &plan));
+  for (size_t index = 0; index < plan->export_count; index++) {
+    FER_TRY(create_export(workspace, &room->context.site, &plan->exports[index]));
+  }
+  const fer_accelerator* accelerator = room->context.site.device->backend->accelerator;
+  return accelerator != NULL ? accelerator->run_plan(plan, room, workspace->slots)
+                             : run_on_host(plan, room, workspace->slots);
 }
 
 /* ---- Dynamic stretches ---- */
@@ -101,7 +148,7 @@ static fer_status run_dynamic_in(fer_workspace* workspace, const fer_stretch* st
                                  fer_arena* arena) {
   const fer_step* step = stretch->steps;
   fer_call call;
-  FER_TRY(fer_call_init(&call, step, &workspace->context, arena));
+  FER_TRY(fer_call_init(&call, step, &workspace->rooms[0].context, arena));
   for (int index = 0; index < call.input_count; index++) {
     if (step->wires[index] >= 0) {
       const fer_wire* wire = &stretch->wires[step->wires[index]];
@@ -111,7 +158,7 @@ static fer_status run_dynamic_in(fer_workspace* workspace, const fer_stretch* st
     }
   }
   const fer_status status =
-      fer_control_run(workspace->context.control, step->index, run_dynamic_call, &call);
+      fer_control_run(call.context->control, step->index, run_dynamic_call, &call);
   for (int index = 0; index < call.output_count; index++) {
     const int wire = step->wires[call.input_count + index];
     if (wire >= 0) {
@@ -125,7 +172,7 @@ static fer_status run_dynamic(fer_workspace* workspace, const fer_stretch* stret
   if (!workspace->needed_steps[stretch->steps->index]) {
     return FER_OK;
   }
-  fer_arena arena = fer_arena_make(workspace->context.pool, FER_FOR_SCRATCH);
+  fer_arena arena = fer_arena_make(workspace->pool, FER_FOR_SCRATCH);
   const fer_status status = run_dynamic_in(workspace, stretch, &arena);
   fer_arena_clear(&arena);
   return status;
@@ -147,6 +194,7 @@ void fer_clear_slots(fer_workspace* workspace, const fer_routine* routine) {
 static fer_status run_stretches(fer_workspace* workspace, const fer_routine* routine) {
   for (int index = 0; index < routine->stretch_count; index++) {
     const fer_stretch* stretch = &routine->stretches[index];
+    FER_TRY(fetch_imports(workspace, stretch));
     FER_TRY(stretch->dynamic ? run_dynamic(workspace, stretch) : run_static(workspace, stretch));
     for (int crossing = 0; crossing < stretch->crossing_count; crossing++) {
       if (stretch->crossing[crossing]->expires) {

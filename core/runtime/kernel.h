@@ -40,6 +40,7 @@ typedef struct fer_call {
   const char* label; /* a static string that names the implementation, in place of the row's */
   double operations; /* floating-point or integer operations in one run, for the profile */
 
+  void* device_work;                /* an accelerator's own */
   struct fer_call_context* context; /* the runtime's own */
 } fer_call;
 

@@ -7,6 +7,7 @@
 
 #include "core/base/checked.h"
 #include "core/base/sort.h"
+#include "core/base/text.h"
 
 enum {
   SHORTEST_PERIOD = 32,
@@ -29,6 +30,7 @@ typedef struct packer {
   fer_arena arena; /* for one attempt */
   period* periods;
   int period_length;
+  size_t span;
   const fer_lifetime** neighbours;
 } packer;
 
@@ -77,7 +79,14 @@ static bool ends_later(const void* a, const void* b, const void* context) {
   return left != right ? left > right : is_larger(a, b, context);
 }
 
-static size_t tightest_gap(const fer_lifetime** neighbours, size_t count, size_t size) {
+/* The first offset from `offset` on at which `size` bytes lie within one span. */
+static size_t within_span(const packer* self, size_t offset, size_t size) {
+  const size_t room = self->span - (offset % self->span);
+  return size <= room ? offset : offset + room;
+}
+
+static size_t tightest_gap(const packer* self, size_t count, size_t size) {
+  const fer_lifetime** neighbours = self->neighbours;
   fer_sort((void*)neighbours, count, sizeof(fer_lifetime*), is_lower, NULL);
   size_t best_offset = SIZE_MAX;
   size_t best_gap = SIZE_MAX;
@@ -89,7 +98,7 @@ static size_t tightest_gap(const fer_lifetime** neighbours, size_t count, size_t
       best_offset = end;
     }
     if (neighbour->offset + padded(neighbour) > end) {
-      end = neighbour->offset + padded(neighbour);
+      end = within_span(self, neighbour->offset + padded(neighbour), size);
     }
   }
   return best_offset != SIZE_MAX ? best_offset : end;
@@ -105,7 +114,7 @@ static size_t find_offset(const packer* self, const fer_lifetime* buffer) {
     top = current->top > top ? current->top : top;
   }
   if (listed >= MOST_NEIGHBOURS) {
-    return top;
+    return within_span(self, top, padded(buffer));
   }
   size_t count = 0;
   for (const period* current = begin; current < end; current++) {
@@ -118,7 +127,7 @@ static size_t find_offset(const packer* self, const fer_lifetime* buffer) {
       }
     }
   }
-  return tightest_gap(self->neighbours, count, padded(buffer));
+  return tightest_gap(self, count, padded(buffer));
 }
 
 static fer_status list_buffer(packer* self, const fer_lifetime* buffer) {
@@ -155,8 +164,9 @@ static fer_status place_all(packer* self, fer_lifetime* const* buffers, size_t c
 }
 
 static fer_status attempt(fer_pool* pool, fer_lifetime** buffers, size_t count, int step_count,
-                          fer_comes_before order, size_t* out_size) {
-  packer self = {.arena = fer_arena_make(pool, FER_FOR_PLANS),
+                          size_t span, fer_comes_before order, size_t* out_size) {
+  packer self = {.span = span,
+                 .arena = fer_arena_make(pool, FER_FOR_PLANS),
                  .period_length = (int)fer_max(SHORTEST_PERIOD, step_count / MOST_PERIODS)};
   fer_sort((void*)buffers, count, sizeof(fer_lifetime*), order, NULL);
   const fer_status status = place_all(&self, buffers, count, step_count, out_size);
@@ -189,7 +199,7 @@ static fer_status find_largest_live_set(fer_arena* temporary, fer_lifetime* cons
 }
 
 fer_status fer_plan_memory(fer_arena* temporary, fer_lifetime* const* buffers, size_t count,
-                           int step_count, fer_arena_layout* out_layout) {
+                           int step_count, size_t span, fer_arena_layout* out_layout) {
   static const fer_comes_before orders[] = {is_larger, covers_more, is_larger_or_later, ends_later,
                                             is_earlier};
   *out_layout = (fer_arena_layout){0};
@@ -198,6 +208,13 @@ fer_status fer_plan_memory(fer_arena* temporary, fer_lifetime* const* buffers, s
   }
   FER_TRY(
       find_largest_live_set(temporary, buffers, count, step_count, &out_layout->largest_live_set));
+  for (size_t index = 0; index < count; index++) {
+    if (padded(buffers[index]) > span) {
+      return fer_fail(FER_OUT_OF_MEMORY,
+                      "out of memory: a tensor takes %s, and the device's largest buffer is %s",
+                      fer_bytes_text(buffers[index]->size).chars, fer_bytes_text(span).chars);
+    }
+  }
   fer_lifetime** sorted = NULL;
   FER_TRY(fer_arena_new(temporary, count, &sorted));
   memcpy((void*)sorted, (const void*)buffers, count * sizeof(fer_lifetime*));
@@ -205,7 +222,8 @@ fer_status fer_plan_memory(fer_arena* temporary, fer_lifetime* const* buffers, s
   size_t best = 0;
   size_t best_size = SIZE_MAX;
   for (size_t index = 0; index < FER_COUNT_OF(orders); index++) {
-    FER_TRY(attempt(temporary->pool, sorted, count, step_count, orders[index], &out_layout->size));
+    FER_TRY(attempt(temporary->pool, sorted, count, step_count, span, orders[index],
+                    &out_layout->size));
     if (out_layout->size <= good_enough) {
       return FER_OK;
     }
@@ -214,5 +232,5 @@ fer_status fer_plan_memory(fer_arena* temporary, fer_lifetime* const* buffers, s
       best_size = out_layout->size;
     }
   }
-  return attempt(temporary->pool, sorted, count, step_count, orders[best], &out_layout->size);
+  return attempt(temporary->pool, sorted, count, step_count, span, orders[best], &out_layout->size);
 }

@@ -16,8 +16,9 @@ typedef struct fer_arena_layout {
   size_t largest_live_set; /* what no layout can go below */
 } fer_arena_layout;
 
-/* Takes time about linear in `count`. Its working memory is left in `temporary`. */
+/* No buffer crosses a multiple of `span`, so that the arena can be a list of allocations of that
+ * size. Takes time about linear in `count`. Its working memory is left in `temporary`. */
 fer_status fer_plan_memory(fer_arena* temporary, fer_lifetime* const* buffers, size_t count,
-                           int step_count, fer_arena_layout* out_layout);
+                           int step_count, size_t span, fer_arena_layout* out_layout);
 
 #endif

@@ -2,15 +2,103 @@
 
 #include <string.h>
 
+#include "core/passes/shape_arithmetic.h"
+
 enum { PRECISION_COUNT = FER_COMPUTE_FAST + 1 };
 
 typedef struct placer {
   const fer_config* config;
   fer_arena* arena;
+  fer_sites* sites;
   fer_place* places; /* by device rule (the default comes last), then by precision */
   bool* device_rule_matched;
   bool* precision_rule_matched;
 } placer;
+
+/* ---- Sites ---- */
+
+static fer_status find_pool(const placer* self, fer_device* device, fer_pool** out_pool) {
+  const fer_config* config = self->config;
+  for (size_t index = 0; index < config->device_pool_count; index++) {
+    if (fer_pool_device(config->device_pools[index]) == device) {
+      *out_pool = config->device_pools[index];
+      return FER_OK;
+    }
+  }
+  FER_TRY(device->backend->accelerator->new_pool(device, config->device_limit, out_pool));
+  return fer_arena_defer(self->arena, fer_release, *out_pool);
+}
+
+static fer_status add_host_site(const placer* self) {
+  const fer_config* config = self->config;
+  FER_TRY(fer_arena_new(self->arena, config->device_rule_count + 2, &self->sites->items));
+  fer_site* host = &self->sites->items[0];
+  FER_TRY(config->host_backend->open_device(config->pool, 0, &host->device));
+  host->pool = config->pool;
+  self->sites->count = 1;
+  return fer_arena_defer(self->arena, fer_release, host->device);
+}
+
+static fer_status find_site(const placer* self, fer_device* device, int* out_site) {
+  fer_sites* sites = self->sites;
+  size_t index = 0;
+  if (device != NULL && device->backend != self->config->host_backend) {
+    while (index < sites->count && sites->items[index].device != device) {
+      index++;
+    }
+  }
+  if (index == sites->count) {
+    sites->items[index].device = device;
+    FER_TRY(find_pool(self, device, &sites->items[index].pool));
+    sites->count++;
+  }
+  *out_site = (int)index;
+  return FER_OK;
+}
+
+/* ---- Places ---- */
+
+static fer_status keep_reason(const placer* self, fer_text* reason, fer_place* place) {
+  fer_text_make_utf8(reason->chars);
+  return fer_arena_copy_text(self->arena, reason->chars, strlen(reason->chars), &place->reason);
+}
+
+static fer_status add_fallback(const placer* self, fer_place* place) {
+  fer_place* fallback = NULL;
+  FER_TRY(fer_arena_new(self->arena, 1, &fallback));
+  *fallback = (fer_place){.device = self->sites->items[0].device, .on_host = fallback};
+  place->on_host = fallback;
+  fer_text reason = {""};
+  fer_text_append(
+      reason.chars, sizeof reason.chars,
+      "fallback: %s has no kernel for this operator with these types, sizes and attributes",
+      place->device->name);
+  return keep_reason(self, &reason, fallback);
+}
+
+static fer_status fill_place(const placer* self, size_t rule, fer_precision precision,
+                             fer_place* place) {
+  const fer_config* config = self->config;
+  const bool by_rule = rule < config->device_rule_count;
+  FER_TRY(
+      find_site(self, by_rule ? config->device_rules[rule].device : config->device, &place->site));
+  place->device = self->sites->items[place->site].device;
+  place->precision = precision;
+  place->on_host = place;
+  fer_text reason = {""};
+  if (by_rule) {
+    fer_text_append(reason.chars, sizeof reason.chars, "the device map's rule \"%.100s\"",
+                    config->device_rules[rule].pattern);
+  } else {
+    fer_text_append(reason.chars, sizeof reason.chars, "the session's device");
+  }
+  const bool is_honoured = place->site != 0 && fer_precision_allows_halves(precision);
+  if (precision != FER_COMPUTE_FP32 && !is_honoured) {
+    fer_text_append(reason.chars, sizeof reason.chars, ", which computes this in fp32");
+  }
+  FER_TRY(keep_reason(self, &reason, place));
+  return place->site != 0 ? add_fallback(self, place) : FER_OK;
+}
 
 static bool pattern_matches(const char* pattern, const fer_node* node) {
   static const char op_prefix[] = "op:";
@@ -21,26 +109,6 @@ static bool pattern_matches(const char* pattern, const fer_node* node) {
   const char* dot = strrchr(node->type, '.');
   return fer_text_matches(pattern, node->type) ||
          (dot != NULL && fer_text_matches(pattern, dot + 1));
-}
-
-static fer_status fill_place(const placer* self, size_t rule, fer_precision precision,
-                             fer_place* place) {
-  const fer_config* config = self->config;
-  fer_text reason = {""};
-  place->precision = precision;
-  if (rule < config->device_rule_count) {
-    place->device = config->device_rules[rule].device;
-    fer_text_append(reason.chars, sizeof reason.chars, "the device map's rule \"%.100s\"",
-                    config->device_rules[rule].pattern);
-  } else {
-    place->device = config->device;
-    fer_text_append(reason.chars, sizeof reason.chars, "the session's device");
-  }
-  if (precision != FER_COMPUTE_FP32 && place->device->backend == config->host_backend) {
-    fer_text_append(reason.chars, sizeof reason.chars, ", which computes in fp32");
-  }
-  fer_text_make_utf8(reason.chars);
-  return fer_arena_copy_text(self->arena, reason.chars, strlen(reason.chars), &place->reason);
 }
 
 static fer_status place_node(const placer* self, fer_node* node) {
@@ -84,12 +152,15 @@ static fer_status fail_for_idle_rule(const char* map, const char* pattern, const
                   example != NULL ? example->type : "*");
 }
 
-fer_status fer_place_nodes(fer_module* module, const fer_config* config) {
-  placer self = {.config = config, .arena = &module->arena};
-  FER_TRY(
-      fer_arena_new(self.arena, (config->device_rule_count + 1) * PRECISION_COUNT, &self.places));
-  FER_TRY(fer_arena_new(self.arena, config->device_rule_count, &self.device_rule_matched));
-  FER_TRY(fer_arena_new(self.arena, config->precision_rule_count, &self.precision_rule_matched));
+fer_status fer_place_nodes(fer_module* module, const fer_config* config, fer_arena* arena,
+                           fer_sites* out_sites) {
+  placer self = {.config = config, .arena = arena, .sites = out_sites};
+  int default_site = 0;
+  FER_TRY(add_host_site(&self));
+  FER_TRY(find_site(&self, config->device, &default_site));
+  FER_TRY(fer_arena_new(arena, (config->device_rule_count + 1) * PRECISION_COUNT, &self.places));
+  FER_TRY(fer_arena_new(arena, config->device_rule_count, &self.device_rule_matched));
+  FER_TRY(fer_arena_new(arena, config->precision_rule_count, &self.precision_rule_matched));
   FER_TRY(place_graph(&self, module->main));
   for (size_t index = 0; index < config->device_rule_count; index++) {
     if (!self.device_rule_matched[index]) {
@@ -104,7 +175,55 @@ fer_status fer_place_nodes(fer_module* module, const fer_config* config) {
   return FER_OK;
 }
 
-const fer_kernel* fer_kernel_for(const fer_node* node) {
-  return node->custom ? node->op->kernel
-                      : node->place->device->backend->find_kernel(node->place, node);
+/* ---- Kernels ---- */
+
+static const fer_kernel* kernel_in(const fer_place* place, const fer_node* node) {
+  if (node->custom) {
+    return place->site == 0 ? node->op->kernel : NULL;
+  }
+  return place->device->backend->find_kernel(place, node);
+}
+
+const fer_kernel* fer_kernel_for(const fer_node* node) { return kernel_in(node->place, node); }
+
+const fer_kernel* fer_host_kernel_for(const fer_node* node) {
+  return kernel_in(node->place->on_host, node);
+}
+
+fer_status fer_expand_unclaimed(const fer_compiler* compiler, fer_graph* graph) {
+  bool expanded = true;
+  while (expanded && compiler->report->count == 0) {
+    expanded = false;
+    for (fer_node* node = graph->first; node != NULL; node = node->next) {
+      if (node->op->expand != NULL && fer_kernel_for(node) == NULL) {
+        /* What cannot be expanded either is left to fall back. */
+        const fer_status status = node->op->expand(node);
+        FER_TRY(status == FER_UNSUPPORTED ? FER_OK : status);
+        expanded = expanded || node->graph == NULL;
+      }
+    }
+    FER_TRY(fer_analyse(compiler, graph));
+  }
+  return FER_OK;
+}
+
+fer_status fer_settle_places(const fer_graph* graph, bool may_fall_back, fer_report* report) {
+  for (fer_node* node = graph->first; node != NULL; node = node->next) {
+    const fer_attribute* attribute = fer_node_next_subgraph(node, NULL);
+    const bool belongs_on_host = node->at_reshape || attribute != NULL;
+    if (belongs_on_host || (may_fall_back && fer_kernel_for(node) == NULL)) {
+      node->place = node->place->on_host;
+    } else if (fer_kernel_for(node) == NULL) {
+      const fer_edge* input = fer_node_input(node, 0);
+      fer_node_set_error(node, FER_UNSUPPORTED,
+                         "%s cannot run it on %s, and fallback to the CPU is off",
+                         node->place->device->name,
+                         input != NULL ? fer_type_text(&input->fact.type).chars : "no input");
+      FER_TRY(fer_report_add(report, FER_CAUSE_UNSUPPORTED, node));
+    }
+    for (; attribute != NULL; attribute = fer_node_next_subgraph(node, attribute)) {
+      FER_TRY(fer_settle_places(attribute->graph, may_fall_back, report));
+    }
+  }
+  return FER_OK;
 }

@@ -4,12 +4,27 @@
 
 #include "core/runtime/config.h"
 
-/* Places every node of a module that has not been analysed yet, so that rules see the names and
- * operators of the file. The nodes that later replace one inherit its place. `config` must outlive
- * the module, and name its default device. */
-fer_status fer_place_nodes(fer_module* module, const fer_config* config);
+/* The devices that a program uses. The host is always the first. */
+typedef struct fer_sites {
+  fer_site* items;
+  size_t count;
+} fer_sites;
 
-/* The kernel for an analysed node in its place, or NULL. */
+/* Places every node of a module that has not been analysed yet, so that rules see the names and
+ * operators of the file. The nodes that later replace one inherit its place. `config` names its
+ * host pool. The sites live in `arena`, which must outlive the module. */
+fer_status fer_place_nodes(fer_module* module, const fer_config* config, fer_arena* arena,
+                           fer_sites* out_sites);
+
+/* A rewrite that expands each composite operator which its device has no kernel for. */
+fer_status fer_expand_unclaimed(const fer_compiler* compiler, fer_graph* graph);
+
+/* Once the module is final, moves to the host the shape arithmetic, the control flow, and each node
+ * that its device cannot run. Unless `may_fall_back`, the last kind goes to the report instead. */
+fer_status fer_settle_places(const fer_graph* graph, bool may_fall_back, fer_report* report);
+
+/* The kernel for an analysed node in its place, or on the host; NULL if there is none. */
 const fer_kernel* fer_kernel_for(const fer_node* node);
+const fer_kernel* fer_host_kernel_for(const fer_node* node);
 
 #endif

@@ -88,7 +88,8 @@ static fer_status make_call(const planner* self, const fer_step* step, fer_arena
     const int wire = step->wires[index];
     if (wire >= 0) {
       const fer_fact* fact = &self->facts[wire];
-      call->inputs[index] = fer_operand_make(fact->type.dtype, &fact->type.shape, fact->data);
+      const fer_dtype dtype = self->stretch->wires[wire].halved ? FER_FLOAT16 : fact->type.dtype;
+      call->inputs[index] = fer_operand_make(dtype, &fact->type.shape, fact->data);
       call->inputs[index].constant = self->stretch->wires[wire].edge->constant != NULL;
     }
   }
@@ -135,7 +136,7 @@ static fer_status plan_step(planner* self, int position) {
   fer_step* step = &self->stretch->steps[position];
   fer_plan* plan = self->plan;
   FER_TRY(infer_step(self, step));
-  if (step->at_reshape) {
+  if (step->node->at_reshape) {
     return compute_now(self, step);
   }
   fer_planned_call* planned = &plan->calls[plan->call_count];
@@ -157,33 +158,41 @@ static fer_status add_patch(fer_plan* plan, fer_patches* patches, const fer_patc
   return FER_OK;
 }
 
-static fer_status locate_operand(const planner* self, int wire, fer_operand* operand) {
+static fer_status locate_operand(const planner* self, const fer_planned_call* planned, int index) {
   fer_plan* plan = self->plan;
-  const fer_location location = fer_location_of(&self->storage, wire);
+  fer_operand* operand = &planned->call.inputs[index];
+  const fer_location location = fer_location_of(&self->storage, planned->step->wires[index]);
   const fer_storage* storage = location.storage;
+  const size_t offset =
+      location.offset + (storage->home == FER_HOME_ARENA ? storage->lifetime.offset : 0);
   if (storage->home == FER_HOME_FIXED) {
-    operand->data = (char*)storage->fixed + location.offset;
-    return FER_OK;
+    operand->data = (char*)storage->fixed + offset;
   }
-  if (storage->home == FER_HOME_SLOT) {
-    return add_patch(plan, &plan->slot_patches,
-                     &(fer_patch){&operand->data, storage->slot, location.offset});
+  if (planned->addresses != NULL) {
+    planned->addresses[index] = (fer_address){storage->home, storage->slot, offset};
+    return FER_OK;
   }
   if (operand->count == 0) {
     operand->data = plan; /* never read, but not NULL */
+  }
+  if (operand->count == 0 || storage->home == FER_HOME_FIXED) {
     return FER_OK;
   }
-  return add_patch(
-      plan, &plan->arena_patches,
-      &(fer_patch){&operand->data, FER_NO_SLOT, storage->lifetime.offset + location.offset});
+  return add_patch(plan,
+                   storage->home == FER_HOME_SLOT ? &plan->slot_patches : &plan->arena_patches,
+                   &(fer_patch){&operand->data, storage->slot, offset});
 }
 
 static fer_status locate_operands(const planner* self) {
   for (size_t position = 0; position < self->plan->call_count; position++) {
-    const fer_planned_call* planned = &self->plan->calls[position];
-    for (int index = 0; index < planned->call.input_count + planned->call.output_count; index++) {
+    fer_planned_call* planned = &self->plan->calls[position];
+    const int count = planned->call.input_count + planned->call.output_count;
+    if (self->stretch->site != 0) {
+      FER_TRY(fer_arena_new(&self->plan->arena, count, &planned->addresses));
+    }
+    for (int index = 0; index < count; index++) {
       if (planned->step->wires[index] >= 0) {
-        FER_TRY(locate_operand(self, planned->step->wires[index], &planned->call.inputs[index]));
+        FER_TRY(locate_operand(self, planned, index));
       }
     }
   }
@@ -216,7 +225,8 @@ static fer_status list_crossings(const planner* self) {
 static fer_status fill_plan(planner* self, const fer_fact* imports, const bool* needed) {
   const fer_stretch* stretch = self->stretch;
   FER_TRY(fer_arena_new(&self->temporary, stretch->wire_count, &self->facts));
-  FER_TRY(fer_storage_map_init(&self->storage, stretch, &self->temporary));
+  FER_TRY(
+      fer_storage_map_init(&self->storage, stretch, self->context->site.device, &self->temporary));
   FER_TRY(fer_arena_new(&self->plan->arena, stretch->step_count, &self->plan->calls));
   FER_TRY(take_sources(self, imports));
   for (int position = 0; position < stretch->step_count; position++) {

@@ -5,12 +5,27 @@
 #include "core/runtime/memory_planner.h"
 #include "core/runtime/routine.h"
 
+typedef enum fer_home {
+  FER_HOME_ARENA,
+  FER_HOME_SLOT,  /* the tensor in a slot: an import or an export */
+  FER_HOME_FIXED, /* a constant, or a result of planning */
+} fer_home;
+
+/* Where an operand lies. A fixed one is at its `data`, on the host. */
+typedef struct fer_address {
+  fer_home home;
+  int slot;
+  size_t offset;
+} fer_address;
+
 typedef struct fer_planned_call {
   fer_call call;
   const fer_step* step;
+  fer_address* addresses; /* on an accelerator: of its inputs, then its outputs */
 } fer_planned_call;
 
-/* An operand's `data` is `offset` bytes into the tensor in `slot`, or into the arena. */
+/* On the host, an operand's `data` is `offset` bytes into the tensor in `slot`, or into the arena.
+ */
 typedef struct fer_patch {
   void** data;
   int slot;
@@ -47,9 +62,10 @@ typedef struct fer_plan {
   fer_patches slot_patches;
   fer_arena_layout layout;
   size_t scratch_size;
+  void* device_work; /* an accelerator's own */
 
   /* For the workspace that owns it. */
-  int64_t* wanted;
+  bool* wanted;
   const void* patched_arena;
   struct fer_plan* next;
 } fer_plan;

@@ -1,6 +1,7 @@
 #include "core/runtime/program.h"
 
 #include "core/graph/copy.h"
+#include "core/passes/shape_arithmetic.h"
 #include "core/runtime/evaluate.h"
 #include "core/runtime/placement.h"
 #include "core/runtime/registry.h"
@@ -16,11 +17,11 @@ static const fer_op* find_custom_op(void* context, const char* type) {
 
 static bool has_kernel(void* context, fer_node* node) {
   (void)context;
-  return fer_kernel_for(node) != NULL;
+  return fer_host_kernel_for(node) != NULL;
 }
 
 static fer_status evaluate(void* context, const fer_node* node, fer_tensor** out_tensors) {
-  return fer_evaluate(node, fer_kernel_for(node), ((const compilation*)context)->threads,
+  return fer_evaluate(node, fer_host_kernel_for(node), ((const compilation*)context)->threads,
                       out_tensors);
 }
 
@@ -39,6 +40,23 @@ static fer_status bind_inputs(const fer_program* program) {
   return FER_OK;
 }
 
+/* An accelerator's passes make only what the host can run too, so they serve all nodes. */
+static fer_status rewrite_and_settle(const fer_program* program, const fer_compiler* compiler) {
+  static const fer_pass expansion[] = {fer_expand_unclaimed, NULL};
+  fer_module* module = program->module;
+  const fer_sites* sites = &program->sites;
+  if (compiler->optimize) {
+    FER_TRY(fer_rewrite(compiler, module, fer_common_passes));
+    FER_TRY(fer_rewrite(compiler, module, sites->items[sites->count - 1].device->backend->passes));
+  }
+  if (sites->count > 1) {
+    FER_TRY(fer_rewrite(compiler, module, expansion));
+  }
+  FER_TRY(fer_mark_shape_arithmetic(module));
+  FER_TRY(fer_settle_places(module->main, !program->config.forbid_fallback, compiler->report));
+  return fer_report_status(compiler->report);
+}
+
 static fer_status compile(fer_program* program, fer_threads* threads, fer_report* report) {
   const fer_config* config = &program->config;
   compilation context = {program, threads};
@@ -48,15 +66,12 @@ static fer_status compile(fer_program* program, fer_threads* threads, fer_report
   fer_module* module = program->module;
   FER_TRY(fer_graph_copy(module, program->model->document.module->main, &module->main));
   FER_TRY(bind_inputs(program));
-  FER_TRY(fer_place_nodes(module, config));
+  FER_TRY(fer_place_nodes(module, config, &program->arena, &program->sites));
   fer_prune(module);
   FER_TRY(fer_analyse(&compiler, module->main));
   FER_TRY(fer_report_status(report));
   fer_prune(module);
-  if (compiler.optimize) {
-    FER_TRY(fer_rewrite(&compiler, module, fer_common_passes));
-    FER_TRY(fer_rewrite(&compiler, module, config->device->backend->passes));
-  }
+  FER_TRY(rewrite_and_settle(program, &compiler));
   FER_TRY(fer_routines_build(module, &program->routines));
   return fer_shared_cache_new(&module->arena, program->routines.step_count, false, &program->cache);
 }
@@ -91,17 +106,8 @@ static fer_program* find_alike(const fer_program* wanted) {
   return found;
 }
 
-static fer_status take_config(fer_program* program, const fer_config* config) {
-  FER_TRY(fer_config_copy(config, &program->arena, &program->config));
-  if (config->device != NULL) {
-    return FER_OK;
-  }
-  FER_TRY(config->host_backend->open_device(config->pool, 0, &program->config.device));
-  return fer_arena_defer(&program->arena, fer_release, program->config.device);
-}
-
-static fer_status compile_and_list(fer_program* program, fer_threads* threads,
-                                   fer_report** out_report) {
+static fer_status compile_with_report(fer_program* program, fer_threads* threads,
+                                      fer_report** out_report) {
   fer_report* report = NULL;
   FER_TRY(fer_report_new(program->config.pool, &report));
   const fer_status status = compile(program, threads, report);
@@ -121,10 +127,10 @@ static fer_status find_or_compile(fer_model* model, const fer_config* config,
   program->model = fer_retain(model);
   program->arena = fer_arena_make(config->pool, FER_FOR_GRAPH);
   program->open_initializers = open_initializers;
-  fer_status status = take_config(program, config);
+  fer_status status = fer_config_copy(config, &program->arena, &program->config);
   fer_program* alike = status == FER_OK ? find_alike(program) : NULL;
   if (status == FER_OK && alike == NULL) {
-    status = compile_and_list(program, threads, out_report);
+    status = compile_with_report(program, threads, out_report);
   }
   if (status != FER_OK || alike != NULL) {
     fer_release(program);

@@ -5,6 +5,7 @@
 
 #include "core/runtime/config.h"
 #include "core/runtime/model.h"
+#include "core/runtime/placement.h"
 #include "core/runtime/routine.h"
 
 typedef struct fer_program {
@@ -13,6 +14,7 @@ typedef struct fer_program {
   fer_arena arena; /* holds the config, and outlives the module */
   fer_config config;
   bool open_initializers; /* whether inputs with an initializer are inputs here, or constants */
+  fer_sites sites;
   fer_module* module;
   fer_routines routines;
   fer_shared_cache* cache;

@@ -63,10 +63,10 @@ static fer_status rehearse_static(actor* self, const fer_stretch* stretch, fer_a
     }
   }
   fer_plan* plan = NULL;
-  FER_TRY(fer_plan_new(stretch, imports, NULL, &self->workspace->context, &plan));
+  FER_TRY(fer_plan_new(stretch, imports, NULL, &self->workspace->rooms->context, &plan));
   FER_TRY(fer_workspace_add_plan(self->workspace, stretch, plan));
   if (self->real) {
-    FER_TRY(fer_workspace_make_room(self->workspace, plan));
+    FER_TRY(fer_room_fit(self->workspace->rooms, plan));
   }
   grow(self, &self->arena_size, plan->layout.size, FER_FOR_ACTIVATIONS);
   grow(self, &self->result->scratch_size, plan->scratch_size, FER_FOR_SCRATCH);
@@ -123,7 +123,7 @@ static fer_status make_counting_workspace(const fer_session* session,
   FER_TRY(fer_workspace_new(program, session->threads, out_workspace));
   fer_workspace* workspace = *out_workspace;
   const fer_status status = fer_shared_cache_new(&workspace->arena, program->routines.step_count,
-                                                 true, &workspace->context.cache);
+                                                 true, &workspace->rooms->context.cache);
   if (status != FER_OK) {
     fer_workspace_free(workspace);
   }
@@ -250,6 +250,11 @@ fer_status fer_rehearse(const fer_session* session, const fer_input_shape_entry*
                         size_t shape_count, fer_workspace* workspace,
                         fer_rehearsal* out_rehearsal) {
   *out_rehearsal = (fer_rehearsal){.complete = true};
+  if (session->usual.program->sites.count > 1) {
+    return fer_fail(FER_UNSUPPORTED,
+                    "memory can be estimated or reserved only for a session that runs on the CPU "
+                    "alone; on a GPU, set a limit and read the statistics");
+  }
   actor self = {session, workspace, .real = workspace != NULL, .result = out_rehearsal};
   const size_t slot_count = (size_t)session->usual.program->routines.slot_count;
   FER_TRY(fer_allocate(session->pool, slot_count * sizeof(pretence), FER_FOR_PLANS,

@@ -1,12 +1,11 @@
 #include "core/runtime/routine.h"
 
+#include "core/passes/shape_arithmetic.h"
 #include "core/runtime/evaluate.h"
 #include "core/runtime/placement.h"
 
 /* What is found out about an edge on the way. All zeros is the state before. */
 typedef struct edge_notes {
-  bool derivable;   /* follows from shapes and constants alone */
-  bool feeds_shape; /* some shape depends on its contents */
   bool is_output;
   bool has_slot;
   int output;
@@ -25,12 +24,6 @@ typedef struct routine_builder {
 
 static edge_notes* notes_of(const routine_builder* self, const fer_edge* edge) {
   return &self->notes[edge->id];
-}
-
-static bool is_dynamic(const fer_node* node) { return (node->op->flags & FER_OP_DYNAMIC) != 0; }
-
-static bool reads_contents(const fer_node* node) {
-  return (node->op->flags & FER_OP_SHAPE_ONLY) == 0;
 }
 
 static fer_status create_steps(routine_builder* self, fer_routine* routine) {
@@ -57,84 +50,26 @@ static fer_status create_steps(routine_builder* self, fer_routine* routine) {
   return FER_OK;
 }
 
-/* ---- Finding the shape arithmetic ---- */
-
-static bool is_derivable(const routine_builder* self, const fer_node* node) {
-  if (is_dynamic(node) || (node->op->flags & FER_OP_RANDOM) != 0 || node->custom) {
-    return false;
-  }
-  for (int index = 0; index < node->output_count; index++) {
-    if (node->outputs[index] != NULL && fer_edge_dtype(node->outputs[index]) == FER_STRING) {
-      return false;
-    }
-  }
-  for (int index = 0; index < node->input_count && reads_contents(node); index++) {
-    const fer_edge* edge = node->inputs[index].edge;
-    if (edge != NULL && edge->constant == NULL && !notes_of(self, edge)->derivable) {
-      return false;
-    }
-  }
-  return true;
-}
-
-/* A derivable node is computed while planning if a shape needs that, or if its results are tiny. */
-static bool belongs_at_reshape(const routine_builder* self, const fer_node* node) {
-  bool feeds_shape = false;
-  bool is_tiny = true;
-  for (int index = 0; index < node->output_count; index++) {
-    const fer_edge* edge = node->outputs[index];
-    int64_t count = 0;
-    if (edge != NULL && !notes_of(self, edge)->derivable) {
-      return false;
-    }
-    if (edge != NULL) {
-      feeds_shape = feeds_shape || notes_of(self, edge)->feeds_shape;
-      is_tiny = is_tiny && fer_shape_checked_count(fer_edge_shape(edge), &count) &&
-                count <= FER_MAX_TRACKED;
-    }
-  }
-  return feeds_shape || is_tiny || !reads_contents(node);
-}
-
-static bool planning_reads(const fer_step* step, int index) {
-  const fer_node* node = step->node;
-  return !is_dynamic(node) && (fer_input_is_in(index, node->op->shape_inputs) ||
-                               (step->at_reshape && reads_contents(node)));
-}
-
-static void find_shape_arithmetic(const routine_builder* self, const fer_routine* routine) {
-  for (int position = 0; position < routine->step_count; position++) {
-    const fer_node* node = routine->steps[position].node;
-    const bool derivable = is_derivable(self, node);
-    for (int index = 0; index < node->output_count; index++) {
-      if (node->outputs[index] != NULL) {
-        notes_of(self, node->outputs[index])->derivable = derivable;
-      }
-    }
-  }
-  for (int position = routine->step_count - 1; position >= 0; position--) {
-    fer_step* step = &routine->steps[position];
-    step->at_reshape = belongs_at_reshape(self, step->node);
-    for (int index = 0; index < step->node->input_count; index++) {
-      const fer_edge* edge = step->node->inputs[index].edge;
-      if (edge != NULL && planning_reads(step, index)) {
-        notes_of(self, edge)->feeds_shape = true;
-      }
-    }
-  }
-}
-
 /* ---- Cutting ---- */
 
+enum { NO_SITE_YET = -1 };
+
+/* Shape arithmetic fits into a stretch of any device. */
+static int site_of(const fer_node* node) {
+  return node->at_reshape ? NO_SITE_YET : node->place->site;
+}
+
 static bool can_join(const routine_builder* self, const fer_stretch* stretch,
-                     const fer_step* step) {
-  if (stretch == NULL || stretch->dynamic || is_dynamic(step->node)) {
+                     const fer_node* node) {
+  if (stretch == NULL || stretch->dynamic || fer_node_is_dynamic(node) ||
+      (stretch->site != NO_SITE_YET && site_of(node) != NO_SITE_YET &&
+       stretch->site != site_of(node))) {
     return false;
   }
-  for (int index = 0; index < step->node->input_count; index++) {
-    const fer_edge* edge = step->node->inputs[index].edge;
-    if (edge != NULL && planning_reads(step, index) && !notes_of(self, edge)->derivable &&
-        notes_of(self, edge)->made_in == stretch) {
+  for (int index = 0; index < node->input_count; index++) {
+    const fer_edge* edge = node->inputs[index].edge;
+    if (edge != NULL && fer_planning_reads(node, index) &&
+        notes_of(self, edge)->made_in == stretch && !edge->producer->at_reshape) {
       return false;
     }
   }
@@ -153,12 +88,15 @@ static void cut_into_stretches(const routine_builder* self, fer_routine* routine
   for (int position = 0; position < routine->step_count; position++) {
     fer_step* step = &routine->steps[position];
     const fer_node* node = step->node;
-    if (!can_join(self, stretch, step)) {
+    if (!can_join(self, stretch, node)) {
       stretch = &room[routine->stretch_count++];
-      *stretch = (fer_stretch){
-          .index = self->routines->stretch_count++, .dynamic = is_dynamic(node), .steps = step};
+      *stretch = (fer_stretch){.index = self->routines->stretch_count++,
+                               .dynamic = fer_node_is_dynamic(node),
+                               .site = NO_SITE_YET,
+                               .steps = step};
     }
     stretch->step_count++;
+    stretch->site = site_of(node) != NO_SITE_YET ? site_of(node) : stretch->site;
     for (int index = 0; index < node->input_count + node->output_count; index++) {
       const fer_edge* edge = edge_at(node, index);
       edge_notes* notes = edge != NULL ? notes_of(self, edge) : NULL;
@@ -185,6 +123,30 @@ static int slot_of(const routine_builder* self, const fer_edge* edge) {
   return notes->slot;
 }
 
+static bool takes_halves(const fer_node* node) {
+  return node != NULL && node->place->site != 0 &&
+         fer_precision_allows_halves(node->place->precision);
+}
+
+static bool can_be_halved(const fer_edge* edge) {
+  bool can = fer_edge_dtype(edge) == FER_FLOAT32 && takes_halves(edge->producer);
+  for (const fer_use* use = edge->uses; can && use != NULL; use = use->next) {
+    can = takes_halves(use->node) || (use->node != NULL && !fer_node_reads_contents(use->node));
+  }
+  return can;
+}
+
+static bool is_read_by_accelerators_alone(const fer_edge* edge) {
+  for (const fer_use* use = edge->uses; use != NULL; use = use->next) {
+    const fer_node* reader = use->node;
+    if (reader == NULL || fer_planning_reads(reader, (int)(use - reader->inputs)) ||
+        (reader->place->site == 0 && fer_node_reads_contents(reader))) {
+      return false;
+    }
+  }
+  return true;
+}
+
 static fer_wire make_wire(const routine_builder* self, const fer_stretch* cut,
                           const fer_edge* edge) {
   const edge_notes* notes = notes_of(self, edge);
@@ -195,6 +157,8 @@ static fer_wire make_wire(const routine_builder* self, const fer_stretch* cut,
       .edge = edge,
       .slot = crosses ? slot_of(self, edge) : FER_NO_SLOT,
       .imported = imported,
+      .halved = !crosses && can_be_halved(edge),
+      .stays_on_device = crosses && notes->made_in == cut && is_read_by_accelerators_alone(edge),
       .expires = notes->last_in == cut && !notes->is_output,
       .model_output = notes->is_output && is_main ? notes->output : -1,
   };
@@ -205,6 +169,7 @@ static fer_status wire_stretch(const routine_builder* self, const fer_stretch* c
                                fer_stretch* stretch) {
   fer_arena* arena = &self->module->arena;
   *stretch = *cut;
+  stretch->site = cut->site != NO_SITE_YET ? cut->site : 0;
   stretch->wire_count = 0;
   FER_TRY(fer_arena_new(arena, cut->wire_count, &stretch->wires));
   for (int position = 0; position < stretch->step_count; position++) {
@@ -223,7 +188,8 @@ static fer_status wire_stretch(const routine_builder* self, const fer_stretch* c
       }
       fer_wire* wire = &stretch->wires[notes->wire];
       wire->last_step = position;
-      wire->keyed = wire->keyed || (wire->imported && planning_reads(step, index));
+      wire->is_read = wire->is_read || fer_node_reads_contents(step->node);
+      wire->keyed = wire->keyed || (wire->imported && fer_planning_reads(step->node, index));
       step->wires[index] = notes->wire;
     }
   }
@@ -271,7 +237,7 @@ static fer_status build_routine(routine_builder* self, const fer_graph* graph,
   FER_TRY(fer_table_put(&self->routines->by_graph, arena, (const void*)&routine->graph,
                         sizeof(fer_graph*), routine));
   FER_TRY(create_steps(self, routine));
-  find_shape_arithmetic(self, routine);
+
   FER_TRY(wire_routine(self, routine, temporary));
   for (const fer_node* node = graph->first; node != NULL; node = node->next) {
     for (const fer_attribute* attribute = fer_node_next_subgraph(node, NULL); attribute != NULL;
@@ -292,7 +258,7 @@ static fer_status align_graph(const fer_graph* graph) {
   }
   for (const fer_node* node = graph->first; node != NULL; node = node->next) {
     const fer_kernel* kernel = fer_kernel_for(node);
-    if (kernel != NULL && reads_contents(node)) {
+    if (kernel != NULL && fer_node_reads_contents(node)) {
       FER_TRY(fer_align_constants(node, kernel));
     }
     for (const fer_attribute* attribute = fer_node_next_subgraph(node, NULL); attribute != NULL;

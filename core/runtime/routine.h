@@ -15,13 +15,17 @@ typedef struct fer_wire {
   int last_step;    /* the last in the stretch that reads or writes it */
   int model_output; /* which output of the model it is, or -1 */
   bool imported;    /* in its slot before the stretch; otherwise a wire with a slot is exported */
+  bool is_read;     /* some step needs more than its shape */
   bool keyed;       /* imported, and planning needs its contents */
-  bool expires;     /* nothing after this stretch reads its slot */
+  bool halved;      /* float32 that a GPU may store as float16 */
+  bool stays_on_device; /* exported, and read by accelerators alone */
+  bool expires;         /* nothing after this stretch reads its slot */
 } fer_wire;
 
 typedef struct fer_stretch {
   size_t index; /* among all stretches of the program */
   bool dynamic;
+  int site;
   fer_step* steps;
   int step_count;
   fer_wire* wires;

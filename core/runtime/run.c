@@ -15,9 +15,8 @@ static void drop_everything(fer_run* run) {
     run->inputs[index] = NULL;
   }
   for (int index = 0; index < run->document->output_count; index++) {
-    fer_release(run->bound_outputs[index]);
-    run->bound_outputs[index] = NULL;
-    run->wanted[index] = true;
+    fer_release(run->requests[index].bound);
+    run->requests[index] = (fer_output_request){.wanted = true};
   }
 }
 
@@ -36,8 +35,7 @@ static void destroy_run(void* self) {
 static fer_status allocate_bindings(fer_run* run) {
   const fer_document* document = run->document;
   FER_TRY(fer_arena_new(&run->arena, document->input_count, &run->inputs));
-  FER_TRY(fer_arena_new(&run->arena, document->output_count, &run->bound_outputs));
-  FER_TRY(fer_arena_new(&run->arena, document->output_count, &run->wanted));
+  FER_TRY(fer_arena_new(&run->arena, document->output_count, &run->requests));
   FER_TRY(fer_arena_new(&run->arena, document->output_count, &run->results));
   drop_everything(run);
   return FER_OK;
@@ -124,15 +122,34 @@ fer_status fer_run_put_output(fer_run* run, int index, fer_tensor* tensor) {
   if (tensor != NULL) {
     FER_TRY(check_output_tensor(&run->session->outputs[index], tensor));
   }
-  fer_tensor* previous = run->bound_outputs[index];
-  run->bound_outputs[index] = fer_retain(tensor);
+  fer_tensor* previous = run->requests[index].bound;
+  run->requests[index].bound = fer_retain(tensor);
   fer_release(previous);
+  return FER_OK;
+}
+
+fer_status fer_run_direct_output(fer_run* run, int index, const fer_device* device) {
+  FER_TRY(check_index(run, "output", index, run->document->output_count));
+  fer_pool* pool = NULL;
+  for (size_t site = 1; site < fer_session_site_count(run->session); site++) {
+    if (fer_session_site_at(run->session, site).device == device) {
+      pool = fer_session_site_at(run->session, site).pool;
+    }
+  }
+  if (pool == NULL && device != NULL && device->backend->accelerator != NULL) {
+    return fer_fail(FER_INVALID_ARGUMENT,
+                    "outputs cannot be left on %s, which the session does not use; copy them there",
+                    device->name);
+  }
+  const fer_type* type = &run->session->outputs[index].type;
+  const bool can_move = type->kind == FER_KIND_TENSOR && type->dtype != FER_STRING;
+  run->requests[index].device_pool = can_move ? pool : NULL;
   return FER_OK;
 }
 
 fer_status fer_run_want_output(fer_run* run, int index, bool wanted) {
   FER_TRY(check_index(run, "output", index, run->document->output_count));
-  run->wanted[index] = wanted;
+  run->requests[index].wanted = wanted;
   return FER_OK;
 }
 

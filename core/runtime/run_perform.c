@@ -3,6 +3,7 @@
 
 #include "core/runtime/execute.h"
 #include "core/runtime/run_state.h"
+#include "core/runtime/transfer.h"
 
 static bool feeds_an_initializer(const fer_run* run) {
   for (int index = run->document->required_input_count; index < run->document->input_count;
@@ -28,13 +29,13 @@ static fer_status check_overlap(const fer_port* port, const fer_tensor* bound,
 static fer_status check_bound_outputs(const fer_run* run) {
   const fer_document* document = run->document;
   for (int output = 0; output < document->output_count; output++) {
-    const fer_tensor* bound = run->bound_outputs[output];
+    const fer_tensor* bound = run->requests[output].bound;
     for (int other = 0; bound != NULL && other < document->input_count; other++) {
       FER_TRY(check_overlap(&document->outputs[output], bound, fer_as_tensor(run->inputs[other]),
                             "input", document->inputs[other].name));
     }
     for (int other = 0; bound != NULL && other < output; other++) {
-      FER_TRY(check_overlap(&document->outputs[output], bound, run->bound_outputs[other], "output",
+      FER_TRY(check_overlap(&document->outputs[output], bound, run->requests[other].bound, "output",
                             document->outputs[other].name));
     }
   }
@@ -85,15 +86,17 @@ static fer_status load_inputs(const fer_run* run, fer_workspace* workspace) {
 }
 
 /* Strings point at bytes that end with the run, and containers may hold anything. */
-static bool is_fresh(const fer_value* value) {
+static bool is_fresh(const fer_value* value, const fer_pool* device_pool) {
   const fer_tensor* tensor = fer_as_tensor(value);
-  return tensor != NULL && tensor->dtype != FER_STRING && tensor->release == NULL &&
+  return tensor != NULL && tensor->dtype != FER_STRING && tensor->on_device.pool == device_pool &&
+         (tensor->release == NULL || device_pool != NULL) &&
          atomic_load(&value->object.references) == 1;
 }
 
-static fer_status deliver_to_bound(const fer_port* port, const fer_value* result,
-                                   fer_tensor* bound) {
+static fer_status deliver_to_bound(const fer_run* run, int index, const fer_value* result) {
+  const fer_port* port = &run->document->outputs[index];
   const fer_tensor* tensor = fer_as_tensor(result);
+  fer_tensor* bound = run->requests[index].bound;
   if (tensor == NULL) {
     return fer_fail(
         FER_INVALID_INPUT,
@@ -101,22 +104,34 @@ static fer_status deliver_to_bound(const fer_port* port, const fer_value* result
         port->name);
   }
   FER_TRY(fer_check_bound_shape(port, bound, &tensor->shape));
-  if (tensor != bound) {
-    fer_tensor_copy_elements(bound, tensor);
+  return tensor != bound ? fer_tensor_transfer(run->session->pool, bound, tensor, NULL) : FER_OK;
+}
+
+static fer_status copy_result(const fer_run* run, const fer_value* result, fer_pool* device_pool,
+                              fer_value** out_copy) {
+  fer_pool* host_pool = run->session->pool;
+  const fer_tensor* tensor = fer_as_tensor(result);
+  if (tensor == NULL) {
+    return fer_value_new_copy(host_pool, FER_FOR_TENSORS, result, out_copy);
   }
+  fer_tensor* copy = NULL;
+  FER_TRY(fer_tensor_new_copy_in(host_pool, device_pool != NULL ? device_pool : host_pool,
+                                 FER_FOR_TENSORS, tensor, &copy));
+  *out_copy = &copy->value;
   return FER_OK;
 }
 
 static fer_status deliver(fer_run* run, int index) {
+  const fer_output_request* request = &run->requests[index];
   fer_value* result = run->results[index];
   fer_value* delivered = NULL;
-  if (run->wanted[index] && run->bound_outputs[index] != NULL) {
-    FER_TRY(deliver_to_bound(&run->document->outputs[index], result, run->bound_outputs[index]));
-    delivered = fer_retain(run->bound_outputs[index]);
-  } else if (run->wanted[index] && is_fresh(result)) {
+  if (request->wanted && request->bound != NULL) {
+    FER_TRY(deliver_to_bound(run, index, result));
+    delivered = fer_retain(request->bound);
+  } else if (request->wanted && is_fresh(result, request->device_pool)) {
     return FER_OK;
-  } else if (run->wanted[index]) {
-    FER_TRY(fer_value_new_copy(run->session->pool, FER_FOR_TENSORS, result, &delivered));
+  } else if (request->wanted) {
+    FER_TRY(copy_result(run, result, request->device_pool, &delivered));
   }
   run->results[index] = delivered;
   fer_release(result);
@@ -175,12 +190,9 @@ static fer_status perform(fer_run* run) {
   FER_TRY(check_bound_outputs(run));
   fer_workspace* workspace = NULL;
   FER_TRY(fer_session_take_workspace(run->session, feeds_an_initializer(run), &workspace));
-  fer_workspace_want(workspace, run->wanted);
-  workspace->context.control = &run->control;
-  workspace->bound_outputs = run->bound_outputs;
+  fer_workspace_assign(workspace, &run->control, run->requests);
   const fer_status status = attempt_with_eviction(run, workspace);
-  workspace->context.control = NULL;
-  workspace->bound_outputs = NULL;
+  fer_workspace_assign(workspace, NULL, NULL);
   fer_session_return_workspace(run->session, workspace);
   return status;
 }

@@ -11,8 +11,7 @@ struct fer_run {
   const fer_document* document;
   fer_arena arena; /* holds the arrays below */
   fer_value** inputs;
-  fer_tensor** bound_outputs;
-  bool* wanted;
+  fer_output_request* requests;
   fer_value** results;
   fer_control control;
   fer_node_profile* profile;

@@ -29,14 +29,23 @@ static void reclaim(void* context) {
 
 void fer_session_evict(fer_session* session) {
   reclaim(session);
-  fer_pool_drop_cache(session->pool);
+  for (size_t site = 0; site < fer_session_site_count(session); site++) {
+    fer_pool_drop_cache(fer_session_site_at(session, site).pool);
+  }
 }
 
 static void destroy_session(void* self) {
   fer_session* session = self;
   fer_pool* pool = fer_retain(session->pool);
-  fer_pool_remove_reclaimer(pool, &session->reclaimer);
+  const size_t site_count = session->reclaimers != NULL ? fer_session_site_count(session) : 0;
+  for (size_t site = 0; site < site_count; site++) {
+    fer_pool_remove_reclaimer(fer_session_site_at(session, site).pool, &session->reclaimers[site]);
+  }
   free_idle(session, false);
+  for (size_t site = 1; site < site_count; site++) {
+    fer_pool_drop_cache(fer_session_site_at(session, site).pool);
+  }
+  fer_free(session->reclaimers);
   fer_reservation_end(session->reservation);
   fer_release(session->usual.program);
   fer_release(session->open.program);
@@ -77,6 +86,17 @@ static fer_status allocate_parts(fer_session* session, const fer_document* docum
                       FER_FOR_GRAPH, (void*)&session->outputs);
 }
 
+static fer_status add_reclaimers(fer_session* session) {
+  const size_t count = fer_session_site_count(session);
+  FER_TRY(fer_allocate(session->pool, count * sizeof(fer_reclaimer), FER_FOR_GRAPH,
+                       (void*)&session->reclaimers));
+  for (size_t site = 0; site < count; site++) {
+    session->reclaimers[site] = (fer_reclaimer){.reclaim = reclaim, .context = session};
+    fer_pool_add_reclaimer(fer_session_site_at(session, site).pool, &session->reclaimers[site]);
+  }
+  return FER_OK;
+}
+
 static fer_status set_up(fer_session* session, fer_model* model, const fer_config* config,
                          fer_report** out_report) {
   const fer_document* document = &model->document;
@@ -94,8 +114,7 @@ static fer_status set_up(fer_session* session, fer_model* model, const fer_confi
   if (config->bound_count > 0) {
     FER_TRY(fer_session_reserve(session, config->bounds, config->bound_count));
   }
-  fer_pool_add_reclaimer(session->pool, &session->reclaimer);
-  return FER_OK;
+  return add_reclaimers(session);
 }
 
 fer_status fer_session_new(fer_model* model, const fer_config* config, fer_session** out_session,
@@ -109,7 +128,6 @@ fer_status fer_session_new(fer_model* model, const fer_config* config, fer_sessi
   FER_TRY(fer_allocate(settled.pool, sizeof *session, FER_FOR_GRAPH, (void*)&session));
   fer_object_init(&session->object, destroy_session);
   session->pool = settled.pool;
-  session->reclaimer = (fer_reclaimer){.reclaim = reclaim, .context = session};
   fer_mutex_init(&session->lock);
   const fer_status status = set_up(session, model, &settled, out_report);
   if (status != FER_OK) {
@@ -123,7 +141,19 @@ fer_status fer_session_new(fer_model* model, const fer_config* config, fer_sessi
 static fer_status compile_open_variant(fer_session* session, const fer_program** out_program) {
   const fer_program* usual = session->usual.program;
   fer_program* program = NULL;
-  FER_TRY(fer_program_get(usual->model, &usual->config, true, session->threads, &program, NULL));
+  fer_config config = usual->config;
+  fer_pool** pools = NULL;
+  FER_TRY(fer_allocate(session->pool, usual->sites.count * sizeof(fer_pool*), FER_FOR_GRAPH,
+                       (void*)&pools));
+  for (size_t site = 0; site < usual->sites.count; site++) {
+    pools[site] = usual->sites.items[site].pool;
+  }
+  config.device_pools = pools + 1;
+  config.device_pool_count = usual->sites.count - 1;
+  const fer_status status =
+      fer_program_get(usual->model, &config, true, session->threads, &program, NULL);
+  fer_free((void*)pools);
+  FER_TRY(status);
   fer_mutex_lock(&session->lock);
   if (session->open.program == NULL) {
     session->open.program = fer_retain(program);
@@ -173,6 +203,14 @@ size_t fer_session_node_count(const fer_session* session) {
   return session->usual.program->routines.step_count;
 }
 
+static const char* reason_for(const fer_node* node) {
+  if (node->at_reshape) {
+    return "shape arithmetic, done on the host once for each shape";
+  }
+  return fer_node_next_subgraph(node, NULL) != NULL ? "control flow, which the host directs"
+                                                    : node->place->reason;
+}
+
 fer_placed_node fer_session_node_at(const fer_session* session, size_t index) {
   fer_step* step = session->usual.program->routines.steps[index];
   const fer_node* node = step->node;
@@ -181,8 +219,15 @@ fer_placed_node fer_session_node_at(const fer_session* session, size_t index) {
       .op = node->op->type,
       .device = node->place->device->name,
       .kernel =
-          step->at_reshape ? "shape" : atomic_load_explicit(&step->label, memory_order_relaxed),
-      .reason =
-          step->at_reshape ? "shape arithmetic, done once for each shape" : node->place->reason,
+          node->at_reshape ? "shape" : atomic_load_explicit(&step->label, memory_order_relaxed),
+      .reason = reason_for(node),
   };
+}
+
+size_t fer_session_site_count(const fer_session* session) {
+  return session->usual.program->sites.count;
+}
+
+fer_site fer_session_site_at(const fer_session* session, size_t index) {
+  return session->usual.program->sites.items[index];
 }

@@ -21,6 +21,10 @@ fer_pool* fer_session_pool(const fer_session* session);
 /* The model's outputs, with what analysis has added to their declared types. */
 const fer_port* fer_session_outputs(const fer_session* session);
 
+/* The devices that it uses, with their pools, all borrowed. The host is the first. */
+size_t fer_session_site_count(const fer_session* session);
+fer_site fer_session_site_at(const fer_session* session, size_t index);
+
 int fer_session_thread_count(const fer_session* session);
 
 /* A node that is left after the rewrites. The strings live as long as the session. */

@@ -16,8 +16,8 @@ struct fer_session {
   fer_pool* pool;
   fer_threads* threads;
   fer_port* outputs;
-  fer_meter footprint; /* of all this, without the program */
-  fer_reclaimer reclaimer;
+  fer_meter footprint;          /* of all this, without the program */
+  fer_reclaimer* reclaimers;    /* by site */
   fer_reservation* reservation; /* NULL without bounds */
 
   fer_mutex lock; /* guards the idle lists and `open.program` */

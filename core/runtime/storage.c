@@ -8,7 +8,8 @@
 enum { LONGEST_EXTENSION = 12 };
 
 fer_status fer_storage_map_init(fer_storage_map* map, const fer_stretch* stretch,
-                                fer_arena* arena) {
+                                const fer_device* device, fer_arena* arena) {
+  map->device = device;
   map->stretch = stretch;
   FER_TRY(fer_arena_new(arena, stretch->wire_count, &map->locations));
   return fer_arena_new(arena, stretch->wire_count, &map->storages);
@@ -46,6 +47,13 @@ static void share(fer_storage_map* map, int wire, fer_location location) {
   fer_lifetime* lifetime = &location.storage->lifetime;
   lifetime->last = (int)fer_max(lifetime->last, map->stretch->wires[wire].last_step);
   map->locations[wire] = location;
+}
+
+/* Whether an operand may lie `offset` bytes into another, as its kernel has offered. */
+static bool is_usable(const fer_storage_map* map, size_t offset, const fer_operand* inner,
+                      const fer_operand* outer) {
+  return offset != FER_NO_OFFER && offset % map->device->alignment == 0 &&
+         fer_dtype_bits(inner->dtype) == fer_dtype_bits(outer->dtype);
 }
 
 static bool take_view(fer_storage_map* map, int source, int wire, size_t offset, size_t bytes) {
@@ -126,8 +134,8 @@ static bool take_parts(fer_storage_map* map, int position, const fer_call* call,
   for (int input = 0; input < call->input_count; input++) {
     const size_t bytes = fer_operand_bytes(&call->inputs[input]);
     if (bytes > 0) {
-      const bool taken =
-          offers[input] != FER_NO_OFFER && take_part(map, position, input, offers[input], bytes);
+      const bool taken = is_usable(map, offers[input], &call->inputs[input], &call->outputs[0]) &&
+                         take_part(map, position, input, offers[input], bytes);
       any_taken = any_taken || taken;
       all_taken = all_taken && taken;
     }
@@ -144,7 +152,7 @@ bool fer_locate_outputs(fer_storage_map* map, int position, const fer_call* call
     const int wire = step->wires[call->input_count + output];
     const size_t offer = offers[call->input_count + output];
     const size_t bytes = fer_operand_bytes(&call->outputs[output]);
-    if (wire < 0 || (bytes > 0 && offer != FER_NO_OFFER &&
+    if (wire < 0 || (bytes > 0 && is_usable(map, offer, &call->outputs[output], &call->inputs[0]) &&
                      take_view(map, step->wires[0], wire, offer, bytes))) {
       continue;
     }
@@ -174,8 +182,10 @@ fer_status fer_lay_out_arena(const fer_storage_map* map, fer_arena* temporary,
   for (int wire = 0; wire < map->stretch->wire_count; wire++) {
     fer_storage* storage = &map->storages[wire];
     if (storage->home == FER_HOME_ARENA && storage->whole == NULL && storage->lifetime.size > 0) {
+      storage->lifetime.size = fer_round_up(storage->lifetime.size, map->device->alignment);
       buffers[count++] = &storage->lifetime;
     }
   }
-  return fer_plan_memory(temporary, buffers, count, map->stretch->step_count, out_layout);
+  return fer_plan_memory(temporary, buffers, count, map->stretch->step_count,
+                         map->device->largest_buffer, out_layout);
 }

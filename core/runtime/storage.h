@@ -3,14 +3,7 @@
 #ifndef FERRULE_CORE_RUNTIME_STORAGE_H_
 #define FERRULE_CORE_RUNTIME_STORAGE_H_
 
-#include "core/runtime/memory_planner.h"
-#include "core/runtime/routine.h"
-
-typedef enum fer_home {
-  FER_HOME_ARENA,
-  FER_HOME_SLOT,  /* the tensor in a slot: an import or an export */
-  FER_HOME_FIXED, /* a constant, or a result of planning */
-} fer_home;
+#include "core/runtime/plan.h"
 
 /* A range of memory that one or more values live in. */
 typedef struct fer_storage {
@@ -29,11 +22,13 @@ typedef struct fer_location {
 
 typedef struct fer_storage_map {
   const fer_stretch* stretch;
+  const fer_device* device;
   fer_location* locations; /* by wire */
   fer_storage* storages;   /* by wire; only some are used */
 } fer_storage_map;
 
-fer_status fer_storage_map_init(fer_storage_map* map, const fer_stretch* stretch, fer_arena* arena);
+fer_status fer_storage_map_init(fer_storage_map* map, const fer_stretch* stretch,
+                                const fer_device* device, fer_arena* arena);
 
 void fer_locate_fixed(fer_storage_map* map, int wire, const void* data);
 void fer_locate_import(fer_storage_map* map, int wire);

@@ -2,14 +2,12 @@
 
 #include <string.h>
 
-#include "core/base/checked.h"
-
-enum { PLANS_PER_STRETCH = 32, BITS_PER_WORD = 63 };
+enum { PLANS_PER_STRETCH = 32 };
 
 /* ---- What the wanted outputs need ---- */
 
-static bool is_wanted(const fer_workspace* workspace, int output) {
-  return ((workspace->wanted[output / BITS_PER_WORD] >> (output % BITS_PER_WORD)) & 1) != 0;
+static size_t output_count(const fer_workspace* workspace) {
+  return (size_t)workspace->program->module->main->output_count;
 }
 
 /* A step is needed if a needed step reads one of its outputs, or a needed slot holds one. */
@@ -38,7 +36,7 @@ static void find_needs(fer_workspace* workspace) {
   const fer_routine* main = workspace->program->routines.main;
   memset(workspace->needed_slots, 0, (size_t)main->slot_count * sizeof(bool));
   for (int output = 0; output < main->graph->output_count; output++) {
-    if (is_wanted(workspace, output) && main->output_slots[output] != FER_NO_SLOT) {
+    if (workspace->wanted[output] && main->output_slots[output] != FER_NO_SLOT) {
       workspace->needed_slots[main->output_slots[output]] = true;
     }
   }
@@ -57,20 +55,18 @@ static void find_needs(fer_workspace* workspace) {
   }
 }
 
-/* Returns whether anything changed. `wanted` is NULL for all. */
-static bool store_wanted(fer_workspace* workspace, const bool* wanted) {
-  bool changed = false;
-  for (int output = 0; output < workspace->program->module->main->output_count; output++) {
-    if ((wanted == NULL || wanted[output]) != is_wanted(workspace, output)) {
-      workspace->wanted[output / BITS_PER_WORD] ^= (int64_t)1 << (output % BITS_PER_WORD);
-      changed = true;
-    }
+void fer_workspace_assign(fer_workspace* workspace, fer_control* control,
+                          const fer_output_request* requests) {
+  for (size_t site = 0; site < workspace->program->sites.count; site++) {
+    workspace->rooms[site].context.control = control;
   }
-  return changed;
-}
-
-void fer_workspace_want(fer_workspace* workspace, const bool* wanted) {
-  if (store_wanted(workspace, wanted)) {
+  workspace->requests = requests;
+  bool changed = false;
+  for (size_t output = 0; requests != NULL && output < output_count(workspace); output++) {
+    changed = changed || workspace->wanted[output] != requests[output].wanted;
+    workspace->wanted[output] = requests[output].wanted;
+  }
+  if (changed) {
     find_needs(workspace);
   }
 }
@@ -80,17 +76,19 @@ void fer_workspace_want(fer_workspace* workspace, const bool* wanted) {
 static fer_status allocate_tables(fer_workspace* workspace) {
   const fer_routines* routines = &workspace->program->routines;
   fer_arena* arena = &workspace->arena;
-  workspace->wanted_words =
-      (size_t)fer_divide_up(routines->main->graph->output_count, BITS_PER_WORD);
+  FER_TRY(fer_arena_new(arena, workspace->program->sites.count, &workspace->rooms));
   FER_TRY(fer_arena_new(arena, routines->stretch_count, &workspace->plans));
   FER_TRY(fer_arena_new(arena, routines->slot_count, &workspace->slots));
-  FER_TRY(fer_arena_new(arena, workspace->wanted_words, &workspace->wanted));
+  FER_TRY(fer_arena_new(arena, output_count(workspace), &workspace->wanted));
   FER_TRY(fer_arena_new(arena, routines->main->slot_count, &workspace->needed_slots));
   FER_TRY(fer_arena_new(arena, routines->step_count, &workspace->needed_steps));
   for (size_t index = (size_t)routines->main->step_count; index < routines->step_count; index++) {
     workspace->needed_steps[index] = true;
   }
-  fer_workspace_want(workspace, NULL);
+  for (size_t output = 0; output < output_count(workspace); output++) {
+    workspace->wanted[output] = true;
+  }
+  find_needs(workspace);
   return FER_OK;
 }
 
@@ -103,15 +101,21 @@ fer_status fer_workspace_new(const fer_program* program, fer_threads* threads,
   workspace->program = program;
   workspace->arena = arena;
   workspace->text = fer_arena_make(pool, FER_FOR_ACTIVATIONS);
-  workspace->context = (fer_call_context){.pool = pool,
-                                          .threads = threads,
-                                          .cache = program->cache,
-                                          .text = &workspace->text,
-                                          .workspace = workspace};
+  workspace->pool = pool;
   const fer_status status = allocate_tables(workspace);
   if (status != FER_OK) {
     fer_arena_clear(&workspace->arena);
     return status;
+  }
+  for (size_t site = 0; site < program->sites.count; site++) {
+    workspace->rooms[site].context =
+        (fer_call_context){.pool = pool,
+                           .site = program->sites.items[site],
+                           .cache_folder = program->config.cache_folder,
+                           .threads = threads,
+                           .cache = program->cache,
+                           .text = &workspace->text,
+                           .workspace = workspace};
   }
   *out_workspace = workspace;
   return FER_OK;
@@ -129,8 +133,9 @@ void fer_workspace_evict(fer_workspace* workspace) {
   for (size_t index = 0; index < workspace->program->routines.stretch_count; index++) {
     free_plans(&workspace->plans[index]);
   }
-  fer_pool_release(workspace->context.pool, &workspace->activations);
-  fer_pool_release(workspace->context.pool, &workspace->scratch);
+  for (size_t site = 0; site < workspace->program->sites.count; site++) {
+    fer_room_empty(&workspace->rooms[site]);
+  }
   workspace->has_run = false;
 }
 
@@ -163,7 +168,8 @@ static fer_status make_plan(fer_workspace* workspace, const fer_stretch* stretch
       FER_TRY(copy_import(workspace, stretch->crossing[index], &imports[index]));
     }
   }
-  return fer_plan_new(stretch, imports, workspace->needed_steps, &workspace->context, out_plan);
+  return fer_plan_new(stretch, imports, workspace->needed_steps,
+                      &workspace->rooms[stretch->site].context, out_plan);
 }
 
 static bool import_matches(const fer_import* import, const fer_value* value) {
@@ -182,7 +188,7 @@ static bool plan_matches(const fer_workspace* workspace, const fer_plan* plan) {
       return false;
     }
   }
-  return memcmp(plan->wanted, workspace->wanted, workspace->wanted_words * sizeof(int64_t)) == 0;
+  return memcmp(plan->wanted, workspace->wanted, output_count(workspace) * sizeof(bool)) == 0;
 }
 
 /* Takes the plan that matches out of the list, if there is one. */
@@ -199,41 +205,18 @@ static fer_plan* take_cached(const fer_workspace* workspace, fer_plan** list) {
 
 fer_status fer_workspace_add_plan(fer_workspace* workspace, const fer_stretch* stretch,
                                   fer_plan* plan) {
-  const fer_status status = fer_arena_new(&plan->arena, workspace->wanted_words, &plan->wanted);
+  const fer_status status = fer_arena_new(&plan->arena, output_count(workspace), &plan->wanted);
   if (status != FER_OK) {
     fer_plan_free(plan);
     return status;
   }
-  memcpy(plan->wanted, workspace->wanted, workspace->wanted_words * sizeof(int64_t));
+  memcpy(plan->wanted, workspace->wanted, output_count(workspace) * sizeof(bool));
   plan->next = workspace->plans[stretch->index];
   workspace->plans[stretch->index] = plan;
   for (int kept = 1; kept < PLANS_PER_STRETCH && plan->next != NULL; kept++) {
     plan = plan->next;
   }
   free_plans(&plan->next);
-  return FER_OK;
-}
-
-static fer_status grow_block(fer_pool* pool, fer_block* block, size_t size, fer_purpose purpose) {
-  if (size <= block->size) {
-    return FER_OK;
-  }
-  fer_pool_release(pool, block);
-  return fer_pool_acquire(pool, size, purpose, block);
-}
-
-fer_status fer_workspace_make_room(fer_workspace* workspace, fer_plan* plan) {
-  fer_pool* pool = workspace->context.pool;
-  FER_TRY(grow_block(pool, &workspace->activations, plan->layout.size, FER_FOR_ACTIVATIONS));
-  FER_TRY(grow_block(pool, &workspace->scratch, plan->scratch_size, FER_FOR_SCRATCH));
-  char* arena = workspace->activations.memory;
-  if (plan->patched_arena != arena) {
-    plan->patched_arena = arena;
-    for (size_t index = 0; index < plan->arena_patches.count; index++) {
-      const fer_patch* patch = &plan->arena_patches.items[index];
-      *patch->data = arena + patch->offset;
-    }
-  }
   return FER_OK;
 }
 
@@ -245,12 +228,12 @@ fer_status fer_workspace_plan(fer_workspace* workspace, const fer_stretch* stret
     plan->next = *list;
     *list = plan;
   } else {
-    fer_arena temporary = fer_arena_make(workspace->context.pool, FER_FOR_SCRATCH);
+    fer_arena temporary = fer_arena_make(workspace->pool, FER_FOR_SCRATCH);
     const fer_status status = make_plan(workspace, stretch, &temporary, &plan);
     fer_arena_clear(&temporary);
     FER_TRY(status);
     FER_TRY(fer_workspace_add_plan(workspace, stretch, plan));
   }
   *out_plan = plan;
-  return fer_workspace_make_room(workspace, plan);
+  return fer_room_fit(&workspace->rooms[stretch->site], plan);
 }

@@ -3,26 +3,31 @@
 #ifndef FERRULE_CORE_RUNTIME_WORKSPACE_H_
 #define FERRULE_CORE_RUNTIME_WORKSPACE_H_
 
-#include "core/runtime/plan.h"
 #include "core/runtime/program.h"
+#include "core/runtime/room.h"
+
+/* What a run asks for one output of the model. */
+typedef struct fer_output_request {
+  bool wanted;
+  fer_tensor* bound;     /* where to write it, or NULL */
+  fer_pool* device_pool; /* if it is not bound: where to create it, or NULL for the host */
+} fer_output_request;
 
 typedef struct fer_workspace {
   const fer_program* program;
   fer_arena arena; /* holds the workspace itself */
-  fer_call_context context;
+  fer_pool* pool;
+  fer_room* rooms; /* by site */
   fer_arena text;
-  fer_block activations; /* one stretch runs at a time, so they all share these two */
-  fer_block scratch;
   fer_plan** plans;  /* by stretch, the last used first */
   fer_value** slots; /* owned; all NULL between runs */
 
-  /* The outputs that are wanted, a bit each, and what follows from that. */
-  int64_t* wanted;
-  size_t wanted_words;
+  /* The outputs that are wanted, and what follows from that. */
+  bool* wanted;
   bool* needed_steps;
   bool* needed_slots;
 
-  fer_tensor* const* bound_outputs; /* during a run: by output of the model, or NULL */
+  const fer_output_request* requests; /* during a run: by output of the model */
   bool has_run;
   struct fer_workspace* next;
 } fer_workspace;
@@ -34,16 +39,14 @@ void fer_workspace_free(fer_workspace* workspace);
 /* Frees the plans, the arena and the scratch. */
 void fer_workspace_evict(fer_workspace* workspace);
 
-/* `wanted` has a flag for each output of the model. At first all are. */
-void fer_workspace_want(fer_workspace* workspace, const bool* wanted);
+/* Begins a run, or with NULLs ends it. A new workspace wants all outputs. */
+void fer_workspace_assign(fer_workspace* workspace, fer_control* control,
+                          const fer_output_request* requests);
 
 /* Takes over a plan that was made with the workspace's context, and frees the least recently used
  * one if the stretch has too many. */
 fer_status fer_workspace_add_plan(fer_workspace* workspace, const fer_stretch* stretch,
                                   fer_plan* plan);
-
-/* Grows the arena and the scratch to what the plan needs, and points its operands there. */
-fer_status fer_workspace_make_room(fer_workspace* workspace, fer_plan* plan);
 
 /* Finds or makes the plan for the values now in the stretch's slots, and gives it its memory. */
 fer_status fer_workspace_plan(fer_workspace* workspace, const fer_stretch* stretch,

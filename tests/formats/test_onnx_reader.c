@@ -195,7 +195,8 @@ static void survives_each_failed_allocation(void) {
   int allowed = 0;
   for (; status == FER_OUT_OF_MEMORY; allowed++) {
     int left = 1000;
-    const fer_memory_source source = {&left, allocate_some, free_some, NULL};
+    const fer_memory_source source = {
+        .context = &left, .allocate = allocate_some, .free = free_some};
     fer_pool* pool = new_pool(&source);
     left = allowed;
     status = read_and_free(pool, model);

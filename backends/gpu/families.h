@@ -1,0 +1,7 @@
+/* The tables of GPU kernels, one for each family. Each ends with a row of zeros. */
+#ifndef FERRULE_BACKENDS_GPU_FAMILIES_H_
+#define FERRULE_BACKENDS_GPU_FAMILIES_H_
+
+#include "backends/gpu/dispatch.h"
+
+#endif

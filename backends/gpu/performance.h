@@ -1,0 +1,44 @@
+/* A script with real buffers, recorded by the driver.
+ *
+ * A tensor on the device is bound where it lies, by commands that are rebound when it changes. One
+ * on the host gets a place in the room's boundary buffer and the same in its staging buffer, and
+ * the copies between those two are recorded with the rest. */
+#ifndef FERRULE_BACKENDS_GPU_PERFORMANCE_H_
+#define FERRULE_BACKENDS_GPU_PERFORMANCE_H_
+
+#include "backends/gpu/script.h"
+#include "core/runtime/room.h"
+
+/* Where one of the script's slots is bound. */
+typedef struct fer_slot_binding {
+  bool staged;
+  uint64_t serial; /* of the buffer */
+  fer_gpu_range range;
+} fer_slot_binding;
+
+/* Long plans are cut into several submits, so that they can be cancelled and no watchdog fires. */
+typedef struct fer_act {
+  size_t first_command;
+  size_t command_count;
+  bool rebindable;
+  fer_gpu_recording* recording;
+} fer_act;
+
+typedef struct fer_performance {
+  fer_gpu* gpu;
+  fer_script script;
+  fer_slot_binding* slots;
+  fer_gpu_command* commands; /* uploads, a command for each line, then downloads */
+  size_t upload_count;
+  size_t command_count;
+  fer_act* acts;
+  size_t act_count; /* 0 while nothing is recorded */
+  uint64_t room_version;
+  bool timed;
+} fer_performance;
+
+/* Gives the plan's performance, recorded for the tensors now in `slots`. */
+fer_status fer_performance_prepare(fer_plan* plan, fer_room* room, fer_value* const* slots,
+                                   bool timed, fer_performance** out_performance);
+
+#endif

@@ -1,0 +1,27 @@
+#include "backends/gpu/families.h"
+#include "core/passes/arithmetic.h"
+#include "core/passes/linear.h"
+#include "core/runtime/kernel_table.h"
+#include "core/runtime/placement.h"
+
+/* clang-format off */
+static const fer_kernel* const families[] = {
+    NULL,
+};
+
+/* What they make, the CPU can run too, so they also serve a session that spans devices. */
+const fer_pass fer_gpu_passes[] = {
+    fer_expand_unclaimed,
+    fer_fuse_norm_activations,
+    fer_lay_out_channels_last,
+    fer_fuse_matmul_operands,
+    fer_fuse_epilogues,
+    fer_fuse_norm_skips,
+    NULL,
+};
+/* clang-format on */
+
+const fer_kernel* fer_gpu_find_kernel(const fer_place* place, const fer_node* node) {
+  (void)place;
+  return fer_kernel_among(families, node);
+}

@@ -1,0 +1,68 @@
+#include "backends/gpu/replay.h"
+
+#include <string.h>
+
+#include "backends/gpu/performance.h"
+#include "backends/gpu/transfer.h"
+
+static void exchange_with_host(const fer_performance* performance, const fer_room* room,
+                               fer_value* const* slots, bool downloads) {
+  fer_gpu* gpu = performance->gpu;
+  for (size_t index = 0; index < performance->script.slot_count; index++) {
+    const fer_slot_binding* binding = &performance->slots[index];
+    const fer_script_slot* slot = &performance->script.slots[index];
+    if (binding->staged && slot->written == downloads) {
+      char* staged = (char*)((fer_gpu_buffer*)room->staging.memory)->mapped + binding->range.offset;
+      void* host = fer_as_tensor(slots[slot->slot])->data;
+      memcpy(downloads ? host : staged, downloads ? staged : host, binding->range.size);
+      atomic_fetch_add(downloads ? &gpu->bytes_downloaded : &gpu->bytes_uploaded,
+                       binding->range.size);
+    }
+  }
+}
+
+static fer_status add_to_profile(const fer_performance* performance, const fer_act* act,
+                                 const fer_call_context* context, int64_t start) {
+  int64_t* times = NULL;
+  FER_TRY(fer_allocate(context->pool, act->command_count * sizeof *times, FER_FOR_SCRATCH,
+                       (void*)&times));
+  fer_gpu* gpu = performance->gpu;
+  const fer_status status = gpu->driver->read_times(gpu, act->recording, times);
+  for (size_t index = 0; status == FER_OK && index < act->command_count; index++) {
+    const size_t command = act->first_command + index;
+    if (performance->commands[command].pipeline != NULL) {
+      const size_t position = command - performance->upload_count;
+      const fer_script_line* line = &performance->script.lines[position];
+      const bool starts_call = position == 0 || line[-1].call != line->call;
+      fer_control_account(context->control, line->call->step->index,
+                          starts_call ? &line->call->call : NULL, start, times[index]);
+    }
+    start += times[index];
+  }
+  fer_free(times);
+  return status;
+}
+
+static fer_status perform_act(const fer_performance* performance, const fer_act* act,
+                              const fer_call_context* context) {
+  fer_gpu* gpu = performance->gpu;
+  FER_TRY(fer_control_check(context->control));
+  const int64_t start = performance->timed ? fer_now() : 0;
+  FER_TRY(gpu->driver->submit(gpu, act->recording));
+  FER_TRY(gpu->driver->wait(gpu, act->recording));
+  return performance->timed ? add_to_profile(performance, act, context, start) : FER_OK;
+}
+
+fer_status fer_gpu_run_plan(fer_plan* plan, fer_room* room, fer_value* const* slots) {
+  const fer_call_context* context = &room->context;
+  FER_TRY(fer_gpu_check_process((const fer_gpu*)context->site.device));
+  fer_performance* performance = NULL;
+  FER_TRY(
+      fer_performance_prepare(plan, room, slots, context->control->profile != NULL, &performance));
+  exchange_with_host(performance, room, slots, false);
+  for (size_t index = 0; index < performance->act_count; index++) {
+    FER_TRY(perform_act(performance, &performance->acts[index], context));
+  }
+  exchange_with_host(performance, room, slots, true);
+  return FER_OK;
+}

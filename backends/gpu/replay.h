@@ -1,0 +1,10 @@
+/* Runs a plan on a GPU. */
+#ifndef FERRULE_BACKENDS_GPU_REPLAY_H_
+#define FERRULE_BACKENDS_GPU_REPLAY_H_
+
+#include "core/runtime/room.h"
+
+/* As fer_accelerator's `run_plan`. */
+fer_status fer_gpu_run_plan(fer_plan* plan, fer_room* room, fer_value* const* slots);
+
+#endif
