@@ -9,6 +9,7 @@ set(FERRULE_SANITIZERS "" CACHE STRING "What to pass to -fsanitize, such as addr
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(Compiler)
+include(Fetch)
 include(OneDNN)
 include(Engine)
 

@@ -1,0 +1,126 @@
+"""Installs a set of pinned conda-forge packages into the user's cache, and prints its folder.
+
+    fetch.py SET              a set that packages.toml lists
+    fetch.py --pin SPEC...    prints the pins of these packages and of all that they need
+
+The cache is $FERRULE_CACHE, or else "ferrule" under $XDG_CACHE_HOME or ~/.cache.
+"""
+
+import asyncio
+import fcntl
+import hashlib
+import os
+import shutil
+import sys
+import tempfile
+import tomllib
+from pathlib import Path
+
+CHANNEL = "conda-forge"
+PLATFORMS = ["linux-64", "noarch"]
+# Raise this when a set is finished differently, so that cached copies are made again.
+REVISION = 1
+# A name of our own keeps this copy apart from any other oneDNN in the process.
+ONEDNN_SONAME = "libferrule_dnnl.so"
+
+
+def cache_folder() -> Path:
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("FERRULE_CACHE") or user_cache / "ferrule").absolute()
+
+
+async def install(pins: list[str], prefix: Path, package_cache: Path) -> None:
+    """Installs these packages and no others."""
+    import rattler
+
+    wanted = {
+        sha256: f"{name} =={version} {build}"
+        for name, version, build, sha256 in map(str.split, pins)
+    }
+    found = await rattler.Gateway().query([CHANNEL], PLATFORMS, wanted.values(), recursive=False)
+    records = {(record.sha256 or b"").hex(): record for group in found for record in group}
+    for sha256, spec in wanted.items():
+        if sha256 not in records:
+            sys.exit(f'{CHANNEL} has no "{spec}" with the SHA-256 {sha256}')
+    chosen = [records[sha256] for sha256 in wanted]
+    await rattler.install(chosen, prefix, cache_dir=package_cache, show_progress=False)
+
+
+def patch_onednn(source: Path, target: Path) -> None:
+    """Makes the library load on the libstdc++ of GCC 11 and later, under a private name.
+
+    Its one newer import, __cxa_call_terminate, ends the process, as std::terminate does.
+    """
+    import lief
+
+    library = lief.ELF.parse(source)
+    if library is None:
+        sys.exit(f"{source} is not an ELF library")
+    for symbol in library.dynamic_symbols:
+        if symbol.name == "__cxa_call_terminate" and symbol.symbol_version is not None:
+            symbol.symbol_version.as_global()
+            symbol.name = "_ZSt9terminatev"
+    for requirement in library.symbols_version_requirement:
+        requirement.remove_aux_requirement("CXXABI_1.3.15")
+    for entry in library.dynamic_entries:
+        if isinstance(entry, lief.ELF.DynamicSharedObject):
+            entry.name = ONEDNN_SONAME
+    library.write(target)
+
+
+def finish_onednn(prefix: Path) -> None:
+    original = (prefix / "lib/libdnnl.so").resolve()
+    patch_onednn(original, prefix / "lib" / ONEDNN_SONAME)
+    original.unlink()
+    shutil.copytree(
+        prefix / "share/doc/dnnl", prefix / "licenses", ignore=shutil.ignore_patterns("README")
+    )
+
+
+def fetch(name: str) -> Path:
+    """Packages record where they were installed, so the folder is filled in place, under a lock."""
+    pins = tomllib.loads(Path(__file__).with_name("packages.toml").read_text())[name]
+    digest = hashlib.sha256(repr((pins, REVISION)).encode()).hexdigest()[:8]
+    folder = cache_folder() / f"{name}-{digest}"
+    done = folder / "complete"
+    if done.exists():
+        return folder
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with open(folder.parent / f"{name}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not done.exists():
+            print(f"Fetching {name} into {folder}", file=sys.stderr)
+            shutil.rmtree(folder, ignore_errors=True)
+            with tempfile.TemporaryDirectory(dir=folder.parent) as downloads:
+                asyncio.run(install(pins, folder, Path(downloads)))
+            if name == "onednn":
+                finish_onednn(folder)
+            done.touch()
+    return folder
+
+
+async def print_pins(specs: list[str]) -> None:
+    import rattler
+
+    # The oldest system that the pins must serve.
+    glibc = rattler.GenericVirtualPackage(
+        rattler.PackageName("__glibc"), rattler.Version("2.34"), "0"
+    )
+    system = [
+        package.into_generic()
+        for package in rattler.VirtualPackage.detect()
+        if package.into_generic().name.normalized in ("__unix", "__linux")
+    ]
+    records = await rattler.solve(
+        [CHANNEL], specs, platforms=PLATFORMS, virtual_packages=[glibc, *system]
+    )
+    for record in sorted(records, key=lambda record: record.name.normalized):
+        sha256 = (record.sha256 or b"").hex()
+        print(f'  "{record.name.normalized} {record.version} {record.build} {sha256}",')
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "--pin":
+        asyncio.run(print_pins(sys.argv[2:]))
+    else:
+        print(fetch(sys.argv[1]))
