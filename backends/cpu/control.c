@@ -16,7 +16,7 @@ typedef struct frame {
 } frame;
 
 static void release_all(fer_value** values, int count) {
-  for (int i = 0; values != NULL && i < count; i++) {
+  for (int i = 0; i < count; i++) {
     fer_release(values[i]);
     values[i] = NULL;
   }
@@ -54,27 +54,7 @@ static fer_status run_in_frame(fer_call* call, const fer_graph* graph, fer_statu
 
 static fer_status call_body(frame* frame) {
   release_all(frame->results, frame->graph->output_count);
-  FER_TRY(fer_call_check_cancelled(frame->call));
   return fer_call_subgraph(frame->call, frame->graph, frame->arguments, frame->results);
-}
-
-/* An empty optional must not reach a place that takes none. */
-static fer_status require_content(const fer_call* call, const fer_value* value,
-                                  const fer_edge* edge) {
-  if (value->kind == FER_KIND_NOTHING && !edge->fact.type.optional) {
-    return fer_node_fail(call->node, FER_INVALID_INPUT, "\"%s\" cannot be an empty optional",
-                         edge->name);
-  }
-  return FER_OK;
-}
-
-static fer_status pass_on(fer_call* call, int index, fer_value* value) {
-  const fer_edge* edge = fer_node_output(call->node, index);
-  if (edge == NULL) {
-    return FER_OK;
-  }
-  FER_TRY(require_content(call, value, edge));
-  return fer_call_set_output(call, index, value);
 }
 
 /* Leaves `*out_value` as it is for NULL. */
@@ -99,12 +79,32 @@ static fer_value* own_input(const fer_call* call, int index) {
   return present ? call->inputs[index].value : NULL;
 }
 
+/* The shape of a result that was never computed. Where analysis left it open, the file may say. */
+static fer_shape expected_shape(const fer_graph* body, int index) {
+  fer_shape shape = fer_result_type(body, index)->shape;
+  if (body->declared_shapes == NULL) {
+    return shape;
+  }
+  const fer_shape* declared = &body->declared_shapes[index];
+  for (int axis = 0; axis < shape.rank && shape.rank == declared->rank; axis++) {
+    shape.dims[axis] = fer_dims_merge(declared->dims[axis], shape.dims[axis]);
+  }
+  return shape.rank == FER_RANK_UNKNOWN ? *declared : shape;
+}
+
+/* Makes output `index` of its stack, which holds the body's output `result`. */
+static fer_status output_stack(frame* frame, int index, int result, const fer_shape* counts,
+                               int64_t axis) {
+  const fer_shape shape = expected_shape(frame->graph, result);
+  return fer_stack_output(frame->call, &frame->stacks[index], index, &shape, counts, axis);
+}
+
 /* ---- If ---- */
 
 static fer_status run_branch(frame* frame) {
   FER_TRY(call_body(frame));
   for (int i = 0; i < frame->call->output_count; i++) {
-    FER_TRY(pass_on(frame->call, i, frame->results[i]));
+    FER_TRY(fer_call_set_output(frame->call, i, frame->results[i]));
   }
   return FER_OK;
 }
@@ -132,9 +132,6 @@ static fer_status loop_step(frame* frame, int64_t iteration, int64_t* out_procee
   fer_call* call = frame->call;
   const int carried = fer_loop_carried_count(call->node);
   fer_value** values = frame->arguments + FER_LOOP_FIXED_INPUTS;
-  for (int i = 0; i < carried; i++) {
-    FER_TRY(require_content(call, values[i], frame->graph->inputs[FER_LOOP_FIXED_INPUTS + i]));
-  }
   FER_TRY(set_counter(frame, 0, iteration));
   FER_TRY(call_body(frame));
   for (int i = 0; i < carried; i++) {
@@ -166,11 +163,10 @@ static fer_status run_loop(frame* frame) {
     FER_TRY(loop_step(frame, iterations, &proceed));
   }
   for (int i = 0; i < carried; i++) {
-    FER_TRY(pass_on(call, i, frame->arguments[FER_LOOP_FIXED_INPUTS + i]));
+    FER_TRY(fer_call_set_output(call, i, frame->arguments[FER_LOOP_FIXED_INPUTS + i]));
   }
   for (int i = carried; i < call->output_count; i++) {
-    FER_TRY(fer_stack_output(call, &frame->stacks[i], i, fer_result_type(frame->graph, i + 1),
-                             &FER_SHAPE(iterations), 0));
+    FER_TRY(output_stack(frame, i, i + 1, &FER_SHAPE(iterations), 0));
   }
   return FER_OK;
 }
@@ -311,19 +307,18 @@ static fer_status run_scan(frame* frame) {
   }
   for (int i = 0; i < scan->state_count; i++) {
     if (sweep.batch_size == 0) {
-      FER_TRY(pass_on(call, i, own_input(call, scan->first_state + i)));
+      FER_TRY(fer_call_set_output(call, i, own_input(call, scan->first_state + i)));
     } else if (scan->batched) {
-      FER_TRY(fer_stack_output(call, &frame->stacks[i], i, fer_result_type(frame->graph, i),
-                               &FER_SHAPE(sweep.batch_size), 0));
+      FER_TRY(output_stack(frame, i, i, &FER_SHAPE(sweep.batch_size), 0));
     } else {
-      FER_TRY(pass_on(call, i, frame->arguments[i]));
+      FER_TRY(fer_call_set_output(call, i, frame->arguments[i]));
     }
   }
   const fer_shape counts =
       scan->batched ? FER_SHAPE(sweep.batch_size, sweep.length) : FER_SHAPE(sweep.length);
   for (int i = scan->state_count; i < call->output_count; i++) {
-    FER_TRY(fer_stack_output(call, &frame->stacks[i], i, fer_result_type(frame->graph, i), &counts,
-                             fer_scan_setting(scan->output_axes, i - scan->state_count)));
+    FER_TRY(output_stack(frame, i, i, &counts,
+                         fer_scan_setting(scan->output_axes, i - scan->state_count)));
   }
   return FER_OK;
 }
@@ -364,7 +359,7 @@ static fer_status run_map(frame* frame) {
     }
   }
   for (int i = 0; i < call->output_count; i++) {
-    FER_TRY(pass_on(call, i, &frame->sequences[i]->value));
+    FER_TRY(fer_call_set_output(call, i, &frame->sequences[i]->value));
   }
   return FER_OK;
 }

@@ -79,8 +79,8 @@ fer_status fer_stack_put(fer_call* call, fer_stack* stack, int64_t position, int
   return FER_OK;
 }
 
-static fer_shape shape_of_no_results(const fer_type* type, int64_t axis) {
-  fer_shape shape = type->shape;
+static fer_shape shape_of_no_results(const fer_shape* expected, int64_t axis) {
+  fer_shape shape = *expected;
   if (shape.rank == FER_RANK_UNKNOWN) {
     shape = fer_shape_of_rank((int)fer_min(axis < 0 ? -(axis + 1) : axis, FER_MAX_RANK));
   }
@@ -90,12 +90,12 @@ static fer_shape shape_of_no_results(const fer_type* type, int64_t axis) {
   return shape;
 }
 
-fer_status fer_stack_output(fer_call* call, const fer_stack* stack, int index, const fer_type* type,
-                            const fer_shape* counts, int64_t axis) {
+fer_status fer_stack_output(fer_call* call, const fer_stack* stack, int index,
+                            const fer_shape* expected, const fer_shape* counts, int64_t axis) {
   if (fer_node_output(call->node, index) == NULL) {
     return FER_OK;
   }
-  const fer_shape slice = stack->capacity > 0 ? stack->shape : shape_of_no_results(type, axis);
+  const fer_shape slice = stack->capacity > 0 ? stack->shape : shape_of_no_results(expected, axis);
   int first = 0;
   FER_TRY(fer_resolve_axis(call->node, axis, slice.rank + 1, &first));
   fer_shape shape = slice;

@@ -26,10 +26,10 @@ FER_MUST_CHECK fer_status fer_stack_put(fer_call* call, fer_stack* stack, int64_
                                         int64_t expected, const fer_tensor* tensor);
 
 /* Creates an output in which the dimensions `counts` run over the positions, and start at `axis`.
- * Positions never put hold zeros. If there is no tensor at all, `type` gives their shape as far as
- * it is known. */
+ * Positions never put hold zeros. If there is no tensor at all, `expected` gives their shape as far
+ * as it is known. */
 FER_MUST_CHECK fer_status fer_stack_output(fer_call* call, const fer_stack* stack, int index,
-                                           const fer_type* type, const fer_shape* counts,
+                                           const fer_shape* expected, const fer_shape* counts,
                                            int64_t axis);
 
 /* Makes `value` an output if `status` is FER_OK, releases it either way, and gives the outcome. */

@@ -88,6 +88,7 @@ static fer_status copy_graph(copier* self, const fer_graph* source, fer_graph** 
     FER_TRY(copy_node(self, node, graph));
   }
   FER_TRY(copy_uses(self, source->outputs, source->output_count, graph->outputs));
+  graph->declared_shapes = source->declared_shapes;
   *out_graph = graph;
   return FER_OK;
 }

@@ -90,6 +90,7 @@ struct fer_graph {
   int output_count;
   fer_edge** inputs;
   fer_use* outputs;
+  const fer_shape* declared_shapes; /* of a subgraph's outputs, unchecked; or NULL */
 };
 
 FER_MUST_CHECK fer_status fer_module_new(fer_pool* pool, fer_module** out_module);

@@ -40,13 +40,12 @@ static fer_status check_pool(const fer_node* node, fer_ngrams* ngrams) {
     total += (end - begin) / (int64_t)length;
   }
   FER_TRY(fer_require_length(node, "ngram_indexes", (int64_t)ngrams->columns.count, total, false));
+  FER_TRY(fer_require_length(node, "weights", (int64_t)ngrams->weights.count, total, true));
   for (size_t i = 0; i < ngrams->columns.count; i++) {
     const int64_t column = ngrams->columns.items[i];
-    const int64_t limit =
-        ngrams->weights.count > 0 ? (int64_t)ngrams->weights.count : FER_MAX_ELEMENTS;
-    if (column < 0 || column >= limit) {
-      return fer_node_fail(node, FER_INVALID_MODEL, "ngram_indexes holds %lld, outside [0, %lld)",
-                           (long long)column, (long long)limit);
+    if (column < 0 || column >= FER_MAX_ELEMENTS) {
+      return fer_node_fail(node, FER_INVALID_MODEL, "ngram_indexes holds %lld, which is no column",
+                           (long long)column);
     }
     ngrams->width = fer_max(ngrams->width, column + 1);
   }

@@ -6,7 +6,7 @@
 
 typedef struct fer_ngrams {
   bool count_once;
-  fer_floats weights; /* one for each output column; empty for all ones */
+  fer_floats weights; /* one for each n-gram; empty for all ones */
   fer_column pool;
   fer_integers starts;  /* in the pool, of the 1-grams, the 2-grams and so on */
   fer_integers columns; /* one for each n-gram */

@@ -13,6 +13,7 @@ typedef struct edge_key {
 typedef struct prefix {
   edge_key key;
   int64_t column; /* -1 if it is no n-gram itself */
+  float weight;
 } prefix;
 
 typedef struct vectorizer {
@@ -29,7 +30,7 @@ static prefix* extend(const vectorizer* vectorizer, const prefix* parent, int64_
 }
 
 static fer_status add_ngram(vectorizer* vectorizer, fer_arena* arena, int64_t begin, int64_t end,
-                            int64_t column) {
+                            size_t ngram) {
   const fer_column* pool = &vectorizer->ngrams.pool;
   prefix* current = vectorizer->prefixes;
   for (int64_t i = begin; i < end; i++) {
@@ -37,12 +38,14 @@ static fer_status add_ngram(vectorizer* vectorizer, fer_arena* arena, int64_t be
     prefix* next = extend(vectorizer, current, token);
     if (next == NULL) {
       next = &vectorizer->prefixes[vectorizer->prefix_count++];
-      *next = (prefix){{current - vectorizer->prefixes, token}, -1};
+      *next = (prefix){{current - vectorizer->prefixes, token}, -1, 0};
       FER_TRY(fer_table_put(&vectorizer->edges, arena, &next->key, sizeof(next->key), next));
     }
     current = next;
   }
-  current->column = column;
+  const fer_ngrams* ngrams = &vectorizer->ngrams;
+  current->column = ngrams->columns.items[ngram];
+  current->weight = ngrams->weights.count > 0 ? ngrams->weights.items[ngram] : 1;
   return FER_OK;
 }
 
@@ -53,12 +56,12 @@ static fer_status vectorizer_create(const fer_node* node, fer_arena* arena, void
   FER_TRY(fer_lookup_build(arena, ngrams->pool, &vectorizer->tokens));
   FER_TRY(fer_arena_new(arena, ngrams->pool.count + 1, &vectorizer->prefixes));
   vectorizer->prefix_count = 1;
-  const int64_t* column = ngrams->columns.items;
+  size_t ngram = 0;
   for (int64_t length = 1; length <= (int64_t)ngrams->starts.count; length++) {
     const int64_t end = fer_ngrams_end(ngrams, (size_t)length);
-    for (int64_t begin = ngrams->starts.items[length - 1]; begin < end; begin += length, column++) {
+    for (int64_t begin = ngrams->starts.items[length - 1]; begin < end; begin += length, ngram++) {
       if (length >= ngrams->shortest && length <= ngrams->longest) {
-        FER_TRY(add_ngram(vectorizer, arena, begin, begin + length, *column));
+        FER_TRY(add_ngram(vectorizer, arena, begin, begin + length, ngram));
       }
     }
   }
@@ -82,7 +85,8 @@ static void count_ngrams(const vectorizer* vectorizer, const int64_t* tokens, in
     for (int64_t i = start; i < length && current != NULL; i += step) {
       current = extend(vectorizer, current, tokens[i]);
       if (current != NULL && current->column >= 0 && (step == 1 || i > start)) {
-        counts[current->column] = vectorizer->ngrams.count_once ? 1 : counts[current->column] + 1;
+        const float before = vectorizer->ngrams.count_once ? 0 : counts[current->column];
+        counts[current->column] = before + current->weight;
       }
     }
   }
@@ -104,9 +108,6 @@ static fer_status vectorizer_run(fer_call* call) {
     for (int64_t skipped = 0; skipped <= ngrams->most_skipped && skipped < length; skipped++) {
       FER_TRY(fer_call_check_cancelled(call));
       count_ngrams(vectorizer, tokens, length, skipped + 1, counts);
-    }
-    for (int64_t i = 0; i < ngrams->width && ngrams->weights.count > 0; i++) {
-      counts[i] *= ngrams->weights.items[i];
     }
   }
   return FER_OK;

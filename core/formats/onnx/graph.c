@@ -183,6 +183,21 @@ static fer_status define_subgraph_inputs(fer_scope* scope, fer_string message) {
   return FER_OK;
 }
 
+static fer_status read_declared_shapes(fer_scope* scope, fer_string message) {
+  fer_shape* shapes = NULL;
+  FER_TRY(fer_arena_new(&scope->module->arena, scope->graph->output_count, &shapes));
+  scope->graph->declared_shapes = shapes;
+  fer_string output;
+  for (int i = 0;
+       i < scope->graph->output_count && fer_message_next(&message, ONNX_GRAPH_OUTPUT, &output);
+       i++) {
+    fer_port port = {0};
+    FER_TRY(read_port(scope, output, "output", false, &port));
+    shapes[i] = port.type.shape;
+  }
+  return FER_OK;
+}
+
 fer_status fer_onnx_read_subgraph(fer_owner* owner, fer_string message, fer_graph** out_graph) {
   const fer_scope* outer = owner->scope;
   if (outer->depth == FER_MAX_NESTING) {
@@ -205,6 +220,7 @@ fer_status fer_onnx_read_subgraph(fer_owner* owner, fer_string message, fer_grap
                                fer_message_count(message, ONNX_GRAPH_OUTPUT)));
   FER_TRY(define_subgraph_inputs(&scope, message));
   FER_TRY(read_body(&scope, message, NULL));
+  FER_TRY(read_declared_shapes(&scope, message));
   owner->subgraphs[owner->subgraph_count++] = scope.graph;
   *out_graph = scope.graph;
   return FER_OK;
