@@ -23,7 +23,9 @@ def test_every_failure_is_listed(failures):
 
 
 def test_every_listed_case_still_fails(failures):
-    assert sorted(read_misses().keys() - failures.keys()) == []
+    """A random case may pass by chance."""
+    certain = {name for name, why in read_misses().items() if not why.startswith("random")}
+    assert sorted(certain - failures.keys()) == []
 
 
 def test_no_listed_case_crashes_or_hangs(failures):
