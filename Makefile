@@ -53,14 +53,16 @@ wheel: $(call tools,build)
 clean:
 	rm -rf build dist
 
-# Testing
+# Testing. With `DRIVERS=`, the tests use the machine's own GPU drivers.
+
+DRIVERS ?= $(if $(filter Linux-x86_64,$(shell uname -s)-$(shell uname -m)),$(PYTHON) cmake/drivers.py)
 
 test: lint test-c test-python test-sanitize
 test-more: test-slow test-thread
 
 test-c: $(BUILD)/build.ninja
 	cmake --build $(BUILD) -j $(JOBS) --target $(or $(ONLY),ferrule_tests)
-	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error $(if $(ONLY),-R '^$(ONLY)$$')
+	$(DRIVERS) ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error $(if $(ONLY),-R '^$(ONLY)$$')
 
 test-sanitize:
 	@.ci/sanitized address,undefined $(MAKE) test-c PRESET=sanitize
@@ -69,10 +71,10 @@ test-thread:
 	@.ci/sanitized thread $(MAKE) test-c PRESET=thread
 
 test-python: build $(call tools,test)
-	$(PYTHON) -m pytest $(ARGS)
+	$(DRIVERS) $(PYTHON) -m pytest $(ARGS)
 
 test-slow: build $(call tools,test)
-	$(PYTHON) -m pytest -m slow $(ARGS)
+	$(DRIVERS) $(PYTHON) -m pytest -m slow $(ARGS)
 
 # Formatters, linters and type checks
 
@@ -91,7 +93,7 @@ lint-generated: $(BUILD)/build.ninja
 
 lint-python: build $(call tools,lint) $(call tools,test) $(call tools,demo)
 	ruff check .
-	MYPYPATH=$(BUILD)/package:capi mypy $(BUILD)/package/ferrule $(TYPED_PYTHON)
+	MYPYPATH=$(BUILD)/package:capi:cmake mypy $(BUILD)/package/ferrule $(TYPED_PYTHON)
 
 lint-tidy: build $(call tools,lint)
 	@printf '%s\n' $(or $(FILES),$(filter-out %.h %.inc,$(C_FILES))) \

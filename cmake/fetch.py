@@ -14,6 +14,7 @@ import shutil
 import sys
 import tempfile
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 
 CHANNEL = "conda-forge"
@@ -46,8 +47,8 @@ async def install(pins: list[str], prefix: Path, package_cache: Path) -> None:
     await rattler.install(chosen, prefix, cache_dir=package_cache, show_progress=False)
 
 
-def patch_onednn(source: Path, target: Path) -> None:
-    """Makes the library load on the libstdc++ of GCC 11 and later, under a private name.
+def patch_for_system(source: Path, target: Path) -> None:
+    """Makes the library load on the libstdc++ of GCC 11 and later, under the name of `target`.
 
     Its one newer import, __cxa_call_terminate, ends the process, as std::terminate does.
     """
@@ -64,17 +65,36 @@ def patch_onednn(source: Path, target: Path) -> None:
         requirement.remove_aux_requirement("CXXABI_1.3.15")
     for entry in library.dynamic_entries:
         if isinstance(entry, lief.ELF.DynamicSharedObject):
-            entry.name = ONEDNN_SONAME
+            entry.name = target.name
     library.write(target)
 
 
 def finish_onednn(prefix: Path) -> None:
     original = (prefix / "lib/libdnnl.so").resolve()
-    patch_onednn(original, prefix / "lib" / ONEDNN_SONAME)
+    patch_for_system(original, prefix / "lib" / ONEDNN_SONAME)
     original.unlink()
     shutil.copytree(
         prefix / "share/doc/dnnl", prefix / "licenses", ignore=shutil.ignore_patterns("README")
     )
+
+
+def set_apart(prefix: Path, library: str) -> None:
+    """Copies a loader to a folder for the search path, which must not hold a second libstdc++."""
+    (prefix / "loader").mkdir()
+    shutil.copy(prefix / "lib" / library, prefix / "loader")
+
+
+def finish_lavapipe(prefix: Path) -> None:
+    set_apart(prefix, "libvulkan.so.1")
+    layer = "libVkLayer_khronos_validation.so"
+    patch_for_system(prefix / "lib" / layer, prefix / "loader" / layer)
+
+
+FINISHERS: dict[str, Callable[[Path], None]] = {
+    "onednn": finish_onednn,
+    "lavapipe": finish_lavapipe,
+    "pocl": lambda prefix: set_apart(prefix, "libOpenCL.so.1"),
+}
 
 
 def fetch(name: str) -> Path:
@@ -93,8 +113,8 @@ def fetch(name: str) -> Path:
             shutil.rmtree(folder, ignore_errors=True)
             with tempfile.TemporaryDirectory(dir=folder.parent) as downloads:
                 asyncio.run(install(pins, folder, Path(downloads)))
-            if name == "onednn":
-                finish_onednn(folder)
+            if name in FINISHERS:
+                FINISHERS[name](folder)
             done.touch()
     return folder
 
@@ -104,7 +124,7 @@ async def print_pins(specs: list[str]) -> None:
 
     # The oldest system that the pins must serve.
     glibc = rattler.GenericVirtualPackage(
-        rattler.PackageName("__glibc"), rattler.Version("2.34"), "0"
+        rattler.PackageName("__glibc"), rattler.Version("2.34"), rattler.BuildString("0")
     )
     system = [
         package.into_generic()
