@@ -128,13 +128,54 @@ static void transpose_lanes(tile whole, int64_t rows, int64_t columns) {
   }
 }
 
+enum { BYTE_LANES = 16 };
+typedef char byte_line __attribute__((vector_size(BYTE_LANES)));
+
+/* Four perfect shuffles of the rows swap the four bits of the row with those of the column. */
+static inline void transpose_byte_block(tile at) {
+  byte_line lines[2][BYTE_LANES];
+#pragma GCC unroll 16
+  for (int row = 0; row < BYTE_LANES; row++) {
+    lines[0][row] = (byte_line)load(at.from + (row * at.from_stride));
+  }
+#pragma GCC unroll 32
+  for (int step = 0; step < 4 * BYTE_LANES / 2; step++) {
+    const int pair = step % (BYTE_LANES / 2);
+    const int side = step / (BYTE_LANES / 2) % 2;
+    const byte_line a = lines[side][pair];
+    const byte_line b = lines[side][pair + (BYTE_LANES / 2)];
+    lines[1 - side][2 * pair] =
+        __builtin_shufflevector(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+    lines[1 - side][(2 * pair) + 1] =
+        __builtin_shufflevector(a, b, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
+  }
+#pragma GCC unroll 16
+  for (int row = 0; row < BYTE_LANES; row++) {
+    store(at.to + (row * at.to_stride), (quad)lines[0][row]);
+  }
+}
+
+/* The last block of each side overlaps the one before it. */
+static void transpose_bytes(tile whole, int64_t rows, int64_t columns) {
+  if (rows < BYTE_LANES || columns < BYTE_LANES) {
+    transpose_elements(whole, rows, columns, 1);
+    return;
+  }
+  for (int64_t row = 0; row < rows; row += BYTE_LANES) {
+    for (int64_t column = 0; column < columns; column += BYTE_LANES) {
+      transpose_byte_block(tile_at(whole, fer_min(row, rows - BYTE_LANES),
+                                   fer_min(column, columns - BYTE_LANES), 1));
+    }
+  }
+}
+
 void fer_cpu_transpose_tile(char* to, int64_t to_stride, const char* from, int64_t from_stride,
                             int64_t rows, int64_t columns, int64_t element_size) {
   const tile whole = {to, to_stride, from, from_stride};
   if (element_size == LANE) {
     transpose_lanes(whole, rows, columns);
   } else if (element_size == 1) {
-    transpose_elements(whole, rows, columns, 1);
+    transpose_bytes(whole, rows, columns);
   } else if (element_size == 2) {
     transpose_elements(whole, rows, columns, 2);
   } else {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "backends/cpu/simd/activate.h"
+#include "backends/cpu/transpose.h"
 #include "core/base/checked.h"
 #include "core/graph/convert.h"
 #include "core/ops/quantised/integer.h"
@@ -186,21 +187,6 @@ static void prepare_rows(const job* self, int64_t block, int64_t count, workspac
   space->block = block;
 }
 
-static void store_transposed(const workspace* space, int64_t width, int64_t rows, size_t size,
-                             char* to, int64_t stride) {
-  for (int64_t column = 0; column < space->columns.count; column++, to += stride * size) {
-    if (size == 1) {
-      for (int64_t row = 0; row < rows; row++) {
-        to[row] = ((const char*)space->tile)[(row * width) + column];
-      }
-    } else {
-      for (int64_t row = 0; row < rows; row++) {
-        memcpy(to + (row * sizeof(int32_t)), &space->tile[(row * width) + column], sizeof(int32_t));
-      }
-    }
-  }
-}
-
 /* Finishes the tile, whose first result is at (`row`, `column`) of `product`. */
 static void store_tile(const job* self, workspace* space, const fer_integer_row* rows,
                        int64_t row_count, int64_t product, int64_t row, int64_t column) {
@@ -221,7 +207,8 @@ static void store_tile(const job* self, workspace* space, const fer_integer_row*
     FER_SIMD_SELECT(fer_activate)->apply(activation, results, results, row_count * width);
   }
   if (gemm->transposed) {
-    store_transposed(space, width, row_count, size, to, gemm->rows);
+    fer_cpu_transpose_tile(to, gemm->rows * size, (const char*)results, width * size, row_count,
+                           space->columns.count, size);
     return;
   }
   for (int64_t index = 0; index < row_count; index++) {

@@ -3,6 +3,7 @@
 
 #include "backends/cpu/families.h"
 #include "backends/cpu/quantised/gemm.h"
+#include "backends/cpu/transpose.h"
 #include "core/base/checked.h"
 #include "core/ops/convolution.h"
 #include "core/ops/matmul.h"
@@ -140,13 +141,8 @@ static void move_channels_last(void* context, int64_t begin, int64_t end, int wo
     const int64_t image = item / runs * pixels * channels;
     const int64_t first = item % runs * PIXEL_RUN;
     const int64_t count = fer_min(PIXEL_RUN, pixels - first);
-    for (int64_t channel = 0; channel < channels; channel++) {
-      const uint8_t* from = self->planes + image + (channel * pixels) + first;
-      uint8_t* to = self->images + image + (first * channels) + channel;
-      for (int64_t pixel = 0; pixel < count; pixel++) {
-        to[pixel * channels] = from[pixel];
-      }
-    }
+    fer_cpu_transpose_tile((char*)self->images + image + (first * channels), channels,
+                           (const char*)self->planes + image + first, pixels, channels, count, 1);
   }
 }
 
@@ -163,6 +159,13 @@ static uint8_t* gather_taps(const prepared_conv* self, const uint8_t* image, con
                             int axis, int64_t pixel, uint8_t* to) {
   const fer_window* window = &self->convolution.window;
   const fer_window_axis* sizes = &window->axes[axis];
+  const bool is_one_run = axis + 1 == window->rank && self->groups == 1 && sizes->dilation == 1;
+  if (is_one_run && pixel >= 0 && starts[axis] >= 0 &&
+      starts[axis] + sizes->kernel <= sizes->input) {
+    const int64_t size = sizes->kernel * self->channels;
+    memcpy(to, image + (((pixel * sizes->input) + starts[axis]) * self->channels), (size_t)size);
+    return to + size;
+  }
   for (int64_t tap = 0; tap < sizes->kernel; tap++) {
     const int64_t position = starts[axis] + (tap * sizes->dilation);
     const bool inside = pixel >= 0 && position >= 0 && position < sizes->input;

@@ -115,20 +115,41 @@ static void multiply_quads(const uint8_t* rows, int64_t row_bytes, int64_t row_c
   multiply_rows(rows, row_bytes, row_count, words, strip, tile, 4);
 }
 
+/* A whole vector of bytes, each XORed with a byte of `flips`, and zeros after the first `count`. */
+FER_INLINE fer_bits_vector load_row_bytes(const uint8_t* from, int64_t count, uint32_t flips) {
+  fer_bits_vector bytes = flips + (fer_bits_vector){0};
+  if (count >= (int64_t)sizeof bytes) {
+    return (fer_bits_vector)fer_vector_load(from) ^ flips;
+  }
+#if defined(FER_ISA_AVX512)
+  bytes = (fer_bits_vector)_mm512_mask_loadu_epi8((__m512i)bytes, (UINT64_C(1) << count) - 1, from);
+#else
+  memcpy(&bytes, from, (size_t)count);
+#endif
+  return bytes ^ flips;
+}
+
 static int32_t copy_row(uint8_t* restrict to, const uint8_t* restrict from, int64_t count,
                         uint8_t flip, bool widen) {
-  uint32_t sum = 0;
   if (widen) {
     for (int64_t index = 0; index < count; index++) {
       const uint16_t value = from[index] ^ flip;
       memcpy(to + (index * sizeof value), &value, sizeof value);
-      sum += value;
     }
-  } else {
-    for (int64_t index = 0; index < count; index++) {
-      to[index] = from[index] ^ flip;
-      sum += to[index];
+  }
+  const uint32_t flips = flip * 0x01010101U;
+  fer_bits_vector sums = {0};
+  for (int64_t index = 0; index < count; index += sizeof sums) {
+    const fer_bits_vector bytes = load_row_bytes(from + index, count - index, flips);
+    if (!widen) {
+      fer_vector_store(to + index, (fer_vector)bytes);
     }
+    const fer_bits_vector pairs = (bytes & 0xff00ffU) + ((bytes >> 8) & 0xff00ffU);
+    sums += (pairs & 0xffffU) + (pairs >> 16);
+  }
+  uint32_t sum = 0;
+  for (int lane = 0; lane < FER_LANES; lane++) {
+    sum += sums[lane];
   }
   return (int32_t)sum;
 }
@@ -137,17 +158,19 @@ static void multiply_depthwise(const uint8_t* rows, int64_t row_bytes, int64_t r
                                int64_t taps, int64_t tap_bytes, const int8_t* strip,
                                const int32_t* zeros, int32_t* tile) {
   for (int64_t row = 0; row < row_count; row++) {
-    for (int column = 0; column < WIDTH; column += FER_LANES) {
-      const uint8_t* data = rows + (row * row_bytes) + column;
-      const uint8_t* weights = (const uint8_t*)strip + column;
-      const fer_int_vector zero = fer_int_vector_load(zeros + column) + 0x80;
-      fer_bits_vector sum = {0};
-      for (int64_t tap = 0; tap < taps; tap++, data += tap_bytes, weights += WIDTH) {
-        const fer_int_vector weight = (fer_vector_load_bytes(weights) ^ 0x80) - zero;
-        sum += (fer_bits_vector)(fer_vector_load_bytes(data) * weight);
+    const uint8_t* data = rows + (row * row_bytes);
+    const uint8_t* weights = (const uint8_t*)strip;
+    fer_bits_vector sums[VECTORS] = {0};
+    for (int64_t tap = 0; tap < taps; tap++, data += tap_bytes, weights += WIDTH) {
+#pragma GCC unroll 4
+      for (int column = 0; column < WIDTH; column += FER_LANES) {
+        const fer_int_vector zero = fer_int_vector_load(zeros + column) + 0x80;
+        const fer_int_vector weight = (fer_vector_load_bytes(weights + column) ^ 0x80) - zero;
+        sums[column / FER_LANES] +=
+            (fer_bits_vector)(fer_vector_load_bytes(data + column) * weight);
       }
-      fer_vector_store(tile + (row * WIDTH) + column, (fer_vector)sum);
     }
+    memcpy(tile + (row * WIDTH), sums, sizeof sums);
   }
 }
 

@@ -43,7 +43,8 @@ typedef struct fer_integer_routines {
   fer_integer_multiplier widening;
   fer_integer_multiplier dot; /* needs fer_cpu_has_byte_dot() */
 
-  /* Writes `count` bytes, each XORed with `flip`, as bytes or widened; and returns their sum. */
+  /* Writes `count` bytes, each XORed with `flip`, as bytes or widened; and returns their sum. `to`
+   * needs room for a multiple of 64 bytes. */
   int32_t (*copy_row)(uint8_t* to, const uint8_t* from, int64_t count, uint8_t flip, bool widen);
 
   /* Each column has data of its own: tap `t` of a row is `width` bytes at t * tap_bytes. The strip
