@@ -16,9 +16,10 @@ import tempfile
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
+from typing import Final
 
 CHANNEL = "conda-forge"
-PLATFORMS = ["linux-64", "noarch"]
+PLATFORMS: Final = ("linux-64", "noarch")
 # Raise this when a set is finished differently, so that cached copies are made again.
 REVISION = 1
 # A name of our own keeps this copy apart from any other oneDNN in the process.
