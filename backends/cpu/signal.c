@@ -59,9 +59,10 @@ static void store_row(const fer_call* call, int64_t row, const fer_complex* resu
   for (int64_t i = 0; i < plan->output.samples; i++) {
     fer_set_element(&call->outputs[0], index, result[i].real * scale);
     if (plan->output.components == 2) {
-      /* Adding zero turns -0 into 0, whose phase would be a whole turn away. */
-      const double imaginary = (result[i].imaginary * (plan->inverse ? -scale : scale)) + 0.0;
-      fer_set_element(&call->outputs[0], index + 1, imaginary);
+      /* These two bins of a real signal are real. Rounding must not decide their phase. */
+      const bool is_real = plan->input.components == 1 && (i == 0 || 2 * i == plan->fft.length);
+      const double imaginary = result[i].imaginary * (plan->inverse ? -scale : scale);
+      fer_set_element(&call->outputs[0], index + 1, is_real ? 0 : imaginary);
     }
     index += plan->output.sample_stride * plan->output.components;
   }

@@ -1,12 +1,14 @@
 """Real models agree with ONNX Runtime. benchmarks/models/agreement.py gives each measure."""
 
+import tempfile
+
 import numpy as np
 import onnx
 import pytest
 
 import ferrule
 from benchmarks.engines import load_oracle
-from benchmarks.models.agreement import FLOAT32, norm_error
+from benchmarks.models.agreement import FLOAT32, SPEECH, norm_error
 from benchmarks.models.catalogue import MODELS
 from tests.support import run_ferrule
 from tests.support.paths import path_or_skip
@@ -40,9 +42,35 @@ OTHER_SIZES = {
 }
 
 
+def with_real_edge_bins(model):
+    """Zeroes the imaginary parts of the first and last bin of each one-sided STFT of even length.
+
+    They are zero by definition. ONNX Runtime leaves rounding noise there, whose sign decides
+    whether Kokoro takes a phase as pi or as -pi; that alone moves its bands by 5 dB.
+    """
+    constants = {tensor.name: tensor for tensor in model.graph.initializer}
+    for index, stft in reversed(list(enumerate(model.graph.node))):
+        if stft.op_type == "STFT":
+            (length,) = constants[stft.input[2]].dims
+            mask = np.ones((length // 2 + 1, 2), np.float32)
+            mask[[0, -1], 1] = 0
+            (name,) = stft.output
+            stft.output[0] = f"{name}:noisy"
+            model.graph.initializer.append(onnx.numpy_helper.from_array(mask, f"{name}:mask"))
+            model.graph.node.insert(
+                index + 1, onnx.helper.make_node("Mul", [f"{name}:noisy", f"{name}:mask"], [name])
+            )
+    return model
+
+
 def open_both(name, **options):
     path = path_or_skip(MODELS[name].path)
-    return ferrule.Session(path, threads=THREADS, **options), load_oracle(str(path), THREADS)
+    session = ferrule.Session(path, threads=THREADS, **options)
+    if MODELS[name].agreement is not SPEECH:
+        return session, load_oracle(str(path), THREADS)
+    with tempfile.NamedTemporaryFile(suffix=".onnx") as exact:
+        onnx.save(with_real_edge_bins(onnx.load(path)), exact.name)
+        return session, load_oracle(exact.name, THREADS)
 
 
 def assert_agree(agreement, actual, expected, label):

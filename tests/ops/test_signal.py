@@ -49,6 +49,12 @@ def test_the_first_dft_takes_its_axis_as_an_attribute(attributes):
     check_node("DFT", [random(2, 4, 3, 1)], opset=17, **attributes)
 
 
+@pytest.mark.parametrize("length", [20, 34])
+def test_the_first_and_the_middle_bin_of_a_real_signal_are_exactly_real(length):
+    (y,) = run_node("DFT", [random(50, length, 1)])
+    assert not y[:, [0, length // 2], 1].any()
+
+
 def test_dft_of_nothing():
     check_node("DFT", [random(0, 4, 1)], expected=random(0, 4, 2))
     check_node("DFT", [random(2, 0, 1), 3], expected=np.zeros((2, 3, 2), np.float32))
