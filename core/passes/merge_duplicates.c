@@ -1,5 +1,6 @@
 /* A node that repeats an earlier one of its graph is replaced by that. The two must agree in type,
  * place, attributes, inputs and which outputs they have; short constants count by their contents.
+ * Shape arithmetic counts by its symbolic result instead, however that was reached.
  * Random and custom operators, and nodes with subgraphs, may differ from call to call and stay. */
 #include <string.h>
 
@@ -28,6 +29,11 @@ static void add_counted(key* self, const void* bytes, size_t size) {
   add_bytes(self, bytes, size);
 }
 
+static void add_type(key* self, fer_dtype dtype, const fer_shape* shape) {
+  add_number(self, (uint64_t)dtype);
+  add_counted(self, shape->dims, (size_t)shape->rank * sizeof(fer_dim));
+}
+
 /* `identity` stands for the value when there is no tensor, or it is too long to compare. */
 static void add_value(key* self, const fer_tensor* tensor, const void* identity) {
   if (tensor == NULL || tensor->dtype == FER_STRING ||
@@ -36,8 +42,7 @@ static void add_value(key* self, const fer_tensor* tensor, const void* identity)
     add_number(self, (uintptr_t)identity);
     return;
   }
-  add_number(self, (uint64_t)tensor->dtype);
-  add_counted(self, tensor->shape.dims, (size_t)tensor->shape.rank * sizeof(fer_dim));
+  add_type(self, tensor->dtype, &tensor->shape);
   add_bytes(self, tensor->data, fer_tensor_bytes(tensor));
 }
 
@@ -68,9 +73,30 @@ static void add_attribute(key* self, const fer_attribute* attribute) {
   }
 }
 
+/* The node's only output, if each of its elements is a number or an expression of sizes. */
+static const fer_fact* symbolic_result(const fer_node* node) {
+  const fer_edge* output = node->output_count == 1 ? node->outputs[0] : NULL;
+  if (output == NULL || output->fact.elements == NULL) {
+    return NULL;
+  }
+  for (int64_t index = 0; index < fer_shape_count(fer_edge_shape(output)); index++) {
+    if (output->fact.elements[index] == FER_DIM_UNKNOWN) {
+      return NULL;
+    }
+  }
+  return &output->fact;
+}
+
 static void add_node(key* self, const fer_node* node) {
-  add_number(self, (uintptr_t)node->op);
+  const fer_fact* result = symbolic_result(node);
   add_number(self, (uintptr_t)node->place);
+  add_number(self, result != NULL ? 0 : (uintptr_t)node->op);
+  if (result != NULL) {
+    add_type(self, result->type.dtype, &result->type.shape);
+    add_bytes(self, result->elements,
+              (size_t)fer_shape_count(&result->type.shape) * sizeof(fer_dim));
+    return;
+  }
   add_number(self, node->widened);
   add_number(self, (uint64_t)node->input_count);
   add_number(self, (uint64_t)node->output_count);

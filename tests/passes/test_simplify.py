@@ -150,6 +150,17 @@ def test_nodes_that_differ_in_anything_stay_apart(first, second, constants):
     assert len(remaining([first, second], random(3, 3), constants, outputs="y z")) == 2
 
 
+@pytest.mark.parametrize(("perm", "shapes"), [([0, 1], 1), ([1, 0], 2)])
+def test_shapes_merge_only_if_they_are_equal_on_every_run(perm, shapes):
+    nodes = [
+        node("Relu", "x", "a"),
+        node("Transpose", "a", "b", perm=perm),
+        node("Shape", "x", "y"),
+        node("Shape", "b", "z"),
+    ]
+    assert remaining(nodes, random(2, 3), shape=["n", "n"], outputs="y z").count("Shape") == shapes
+
+
 def draw(name):
     return node("RandomUniformLike", "x", name)
 
