@@ -18,8 +18,8 @@ TYPED_PYTHON := benchmarks capi cmake examples
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: build demo bench wheel format clean test test-more test-c test-sanitize test-thread \
-        test-python test-slow lint lint-format lint-tidy lint-python lint-generated
+.PHONY: build demo bench wheel format clean operator-table test test-more test-c test-sanitize \
+        test-thread test-python test-slow lint lint-format lint-tidy lint-python lint-generated
 
 # Building. Progress goes to standard error, which leaves standard output to what is then run.
 
@@ -49,6 +49,10 @@ bench: build $(call tools,test)
 
 wheel: $(call tools,build)
 	$(PYTHON) -m pip wheel --no-deps --wheel-dir dist .
+
+operator-table: $(BUILD)/build.ninja
+	cmake --build $(BUILD) -j $(JOBS) --target docs_test_operator_table
+	$(BUILD)/tests/docs_test_operator_table --write
 
 clean:
 	rm -rf build dist

@@ -12,7 +12,7 @@ from tests.support import check_node, random, run_node
 ELEMENT_TYPES = [np.uint8, np.float16, np.float32, np.int64, np.complex128, ml_dtypes.uint4]
 
 
-@pytest.mark.parametrize("perm", itertools.permutations(range(4)))
+@pytest.mark.parametrize("perm", list(itertools.permutations(range(4))))
 def test_transpose_takes_every_order(perm):
     x = random(2, 7, 1, 5) if perm[0] % 2 else random(3, 4, 9, 6)
     check_node("Transpose", [x], perm=perm, expected=x.transpose(perm))
