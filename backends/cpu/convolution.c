@@ -1,4 +1,4 @@
-/* Convolution of every kind and either layout, as a matrix product of the weights and a tile of
+/* Convolution of any rank and either layout, as a matrix product of the weights and a tile of
  * gathered patches. */
 #include "backends/cpu/convolution.h"
 
@@ -10,18 +10,11 @@
 
 enum { MAX_TILE = 64 };
 
-/* The sizes of one group's product. */
-typedef struct group_sizes {
-  int64_t inputs;
-  int64_t outputs;
-  int64_t taps;
-} group_sizes;
-
 /* One worker's view of the positions that it is computing. */
 typedef struct tile {
   const fer_call* call;
   const fer_convolution* geometry;
-  group_sizes group;
+  fer_group_sizes group;
   int64_t image;
   int64_t first;
   int64_t width;
@@ -30,27 +23,24 @@ typedef struct tile {
   void* sums;       /* [group outputs, width] */
 } tile;
 
-static group_sizes group_sizes_of(const fer_convolution* geometry) {
+fer_group_sizes fer_group_sizes_of(const fer_convolution* geometry) {
   const int64_t inputs = geometry->input_channels / geometry->groups;
-  return (group_sizes){inputs, geometry->output_channels / geometry->groups,
-                       inputs == 0 ? 0 : fer_window_tap_count(&geometry->window)};
+  return (fer_group_sizes){inputs, geometry->output_channels / geometry->groups,
+                           inputs == 0 ? 0 : fer_window_tap_count(&geometry->window)};
 }
 
-/* The elements of one channel of one image, from position 0 on. */
-static fer_line channel_line(bool channels_last, int64_t channels, int64_t positions, int64_t image,
-                             int64_t channel) {
+fer_line fer_channel_line(const fer_convolution* geometry, int64_t channels, int64_t positions,
+                          int64_t image, int64_t channel) {
   const int64_t first = image * channels * positions;
-  return channels_last ? (fer_line){first + channel, channels}
-                       : (fer_line){first + (channel * positions), 1};
+  return geometry->channels_last ? (fer_line){first + channel, channels}
+                                 : (fer_line){first + (channel * positions), 1};
 }
 
 static void find_sources(const tile* tile) {
   const fer_window* window = &tile->geometry->window;
   for (int64_t tap = 0; tap < tile->group.taps; tap++) {
     for (int64_t i = 0; i < tile->width; i++) {
-      tile->sources[(tap * tile->width) + i] =
-          tile->geometry->transposed ? fer_transposed_window_source(window, tile->first + i, tap)
-                                     : fer_window_source(window, tile->first + i, tap);
+      tile->sources[(tap * tile->width) + i] = fer_window_source(window, tile->first + i, tap);
     }
   }
 }
@@ -62,8 +52,8 @@ static void gather_patches(const tile* tile, int64_t group) {
   const int64_t count = tile->group.taps * tile->width;
   const int64_t* sources = tile->sources;
   for (int64_t channel = 0; channel < tile->group.inputs; channel++) {
-    const fer_line line = channel_line(geometry->channels_last, geometry->input_channels, positions,
-                                       tile->image, (group * tile->group.inputs) + channel);
+    const fer_line line = fer_channel_line(geometry, geometry->input_channels, positions,
+                                           tile->image, (group * tile->group.inputs) + channel);
     if (x->dtype == FER_FLOAT32) {
       const float* from = (const float*)x->data + line.first;
       float* to = (float*)tile->patches + (channel * count);
@@ -83,30 +73,17 @@ static void gather_patches(const tile* tile, int64_t group) {
 static void multiply_patches(const tile* tile, int64_t group) {
   const fer_operand* weights = &tile->call->inputs[FER_WEIGHTS_INPUT];
   const fer_dtype dtype = weights->dtype;
-  const group_sizes sizes = tile->group;
+  const fer_group_sizes sizes = tile->group;
   const int64_t depth = sizes.inputs * sizes.taps;
   const void* filters = fer_element_at(dtype, weights->data, group * sizes.outputs * depth);
-  fer_gemm gemm = {.rows = sizes.outputs,
-                   .columns = tile->width,
-                   .depth = depth,
-                   .a = {filters, depth, 1},
-                   .b = {tile->patches, tile->width, 1},
-                   .c = tile->sums,
-                   .c_row_step = tile->width};
-  if (!tile->geometry->transposed || depth == 0) {
-    fer_gemm_run(dtype, &gemm);
-    return;
-  }
-  /* These weights are [inputs, outputs, taps], which is a matrix only one tap at a time. */
-  gemm.depth = sizes.inputs;
-  for (int64_t tap = 0; tap < sizes.taps; tap++) {
-    const void* patches = fer_element_at(dtype, tile->patches, tap * tile->width);
-    gemm.a =
-        (fer_matrix){fer_element_at(dtype, filters, tap), sizes.taps, sizes.outputs * sizes.taps};
-    gemm.b = (fer_matrix){patches, sizes.taps * tile->width, 1};
-    gemm.accumulate = tap > 0;
-    fer_gemm_run(dtype, &gemm);
-  }
+  const fer_gemm gemm = {.rows = sizes.outputs,
+                         .columns = tile->width,
+                         .depth = depth,
+                         .a = {filters, depth, 1},
+                         .b = {tile->patches, tile->width, 1},
+                         .c = tile->sums,
+                         .c_row_step = tile->width};
+  fer_gemm_run(dtype, &gemm);
 }
 
 static void store_sums(const tile* tile, const fer_epilogue* epilogue, int64_t group) {
@@ -114,8 +91,8 @@ static void store_sums(const tile* tile, const fer_epilogue* epilogue, int64_t g
   const int64_t positions = fer_window_output_count(&geometry->window);
   for (int64_t row = 0; row < tile->group.outputs; row++) {
     const int64_t channel = (group * tile->group.outputs) + row;
-    fer_line line = channel_line(geometry->channels_last, geometry->output_channels, positions,
-                                 tile->image, channel);
+    fer_line line =
+        fer_channel_line(geometry, geometry->output_channels, positions, tile->image, channel);
     line.first += tile->first * line.step;
     void* sums = fer_element_at(epilogue->dtype, tile->sums, row * tile->width);
     fer_epilogue_store(epilogue, sums, tile->width, (fer_line){channel, 0}, line);
@@ -126,7 +103,7 @@ static void convolve_tiles(void* context, int64_t begin, int64_t end, int worker
   const fer_call* call = context;
   const fer_plain_convolution* plan = call->prepared;
   const fer_epilogue epilogue = fer_epilogue_of_call(call, &plan->activation);
-  const group_sizes sizes = group_sizes_of(&plan->geometry);
+  const fer_group_sizes sizes = fer_group_sizes_of(&plan->geometry);
   const int64_t positions = fer_window_output_count(&plan->geometry.window);
   const int64_t tile_count = fer_divide_up(positions, plan->tile);
   const int64_t skipped = worker * plan->tile;
@@ -164,7 +141,10 @@ fer_status fer_plain_convolution_describe(fer_call* call) {
 fer_status fer_plain_convolution_reshape(fer_call* call) {
   FER_TRY(fer_plain_convolution_describe(call));
   fer_plain_convolution* plan = call->prepared;
-  const group_sizes sizes = group_sizes_of(&plan->geometry);
+  if (plan->geometry.transposed) {
+    return fer_plain_deconvolution_reserve(call);
+  }
+  const fer_group_sizes sizes = fer_group_sizes_of(&plan->geometry);
   plan->tile = fer_min(fer_window_output_count(&plan->geometry.window), MAX_TILE);
   const int64_t columns = plan->tile * fer_threads_count(call->threads);
   const size_t size = fer_dtype_size(call->inputs[0].dtype);
@@ -177,6 +157,10 @@ fer_status fer_plain_convolution_reshape(fer_call* call) {
 
 fer_status fer_plain_convolution_run(fer_call* call) {
   const fer_plain_convolution* plan = call->prepared;
+  if (plan->geometry.transposed) {
+    fer_plain_deconvolution_compute(call);
+    return FER_OK;
+  }
   const int64_t positions = fer_window_output_count(&plan->geometry.window);
   const int64_t tile_count = plan->geometry.batch * fer_divide_up(positions, plan->tile);
   const int64_t cost = plan->tile * call->inputs[FER_WEIGHTS_INPUT].count;

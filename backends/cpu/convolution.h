@@ -9,7 +9,7 @@
 typedef struct fer_plain_convolution {
   fer_convolution geometry;
   fer_activation activation;
-  int64_t tile; /* output positions computed at once */
+  int64_t tile; /* output positions computed at once; if transposed, output channels */
   size_t sources_offset;
   size_t patches_offset;
   size_t sums_offset;
@@ -21,5 +21,23 @@ fer_status fer_plain_convolution_describe(fer_call* call);
 /* The weights need no alignment. */
 fer_status fer_plain_convolution_reshape(fer_call* call);
 fer_status fer_plain_convolution_run(fer_call* call);
+
+/* ---- What convolution.c and deconvolution.c share ---- */
+
+/* The sizes of one group's product. There are no taps without inputs. */
+typedef struct fer_group_sizes {
+  int64_t inputs;
+  int64_t outputs;
+  int64_t taps;
+} fer_group_sizes;
+
+fer_group_sizes fer_group_sizes_of(const fer_convolution* geometry);
+
+/* The elements of one channel of one image, in the input or the output. */
+fer_line fer_channel_line(const fer_convolution* geometry, int64_t channels, int64_t positions,
+                          int64_t image, int64_t channel);
+
+fer_status fer_plain_deconvolution_reserve(fer_call* call);
+void fer_plain_deconvolution_compute(fer_call* call);
 
 #endif

@@ -238,22 +238,13 @@ int64_t fer_window_tap_count(const fer_window* window) {
   return count;
 }
 
-/* The input coordinate that a tap joins to an output coordinate; negative if there is none. */
-static int64_t source_along(const fer_window_axis* axis, bool transposed, int64_t output,
-                            int64_t tap) {
-  const int64_t offset = (tap * axis->dilation) - axis->pad_begin;
-  if (!transposed) {
-    return (output * axis->stride) + offset;
-  }
-  return (output - offset) % axis->stride == 0 ? (output - offset) / axis->stride : -1;
-}
-
-static int64_t source_of(const fer_window* window, bool transposed, int64_t position, int64_t tap) {
+int64_t fer_window_source(const fer_window* window, int64_t position, int64_t tap) {
   int64_t source = 0;
   int64_t step = 1;
   for (int i = window->rank - 1; i >= 0; i--) {
     const fer_window_axis* axis = &window->axes[i];
-    const int64_t at = source_along(axis, transposed, position % axis->output, tap % axis->kernel);
+    const int64_t at = ((position % axis->output) * axis->stride) +
+                       ((tap % axis->kernel) * axis->dilation) - axis->pad_begin;
     if (at < 0 || at >= axis->input) {
       return -1;
     }
@@ -263,12 +254,4 @@ static int64_t source_of(const fer_window* window, bool transposed, int64_t posi
     tap /= axis->kernel;
   }
   return source;
-}
-
-int64_t fer_window_source(const fer_window* window, int64_t position, int64_t tap) {
-  return source_of(window, false, position, tap);
-}
-
-int64_t fer_transposed_window_source(const fer_window* window, int64_t position, int64_t tap) {
-  return source_of(window, true, position, tap);
 }

@@ -55,7 +55,6 @@ int64_t fer_window_tap_count(const fer_window* window);
 /* For a concrete window: the row-major input position that the row-major `tap` of the row-major
  * output `position` reads, or -1 if it falls on padding. */
 int64_t fer_window_source(const fer_window* window, int64_t position, int64_t tap);
-int64_t fer_transposed_window_source(const fer_window* window, int64_t position, int64_t tap);
 
 /* The channels and the spatial sizes of a shape of rank 2 or more. */
 static inline fer_dim fer_shape_channels(const fer_shape* shape, bool channels_last) {

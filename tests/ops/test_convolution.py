@@ -31,6 +31,8 @@ DECONVOLUTIONS = {
     "3d": ((1, 2, 3, 4, 3), (2, 3, 2, 3, 2), {"strides": [2, 1, 2]}),
     "grouped": ((1, 6, 4, 4), (6, 2, 3, 3), {"group": 3, "strides": [2, 2]}),
     "depthwise": ((1, 8, 9), (8, 1, 3), {"group": 8, "strides": [2], "output_padding": [1]}),
+    "inverse stft": ((1, 5, 70), (5, 1, 1024), {"strides": [256]}),
+    "many channels": ((1, 3, 3, 70), (3, 31, 3, 3), {"strides": [2, 2], "dilations": [1, 3]}),
     "dilated": ((1, 2, 4, 4), (2, 2, 3, 3), {"dilations": [2, 3], "strides": [1, 2]}),
     "gaps": ((1, 2, 3, 3), (2, 2, 1, 2), {"strides": [3, 3], "output_padding": [2, 1]}),
     "output shape": ((1, 1, 3, 3), (1, 2, 3, 3), {"strides": [3, 2], "output_shape": [10, 8]}),

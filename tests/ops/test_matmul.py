@@ -51,7 +51,9 @@ def test_gemm_broadcasts_c(c):
     check_node("Gemm", [random(3, 5), random(5, 4), None if c is None else random(*c)], atol=1e-5)
 
 
-@pytest.mark.parametrize(("a", "c"), [((5,), (4,)), ((2, 5, 3), (2, 1, 4)), ((2, 3, 5, 2), (3, 2, 1))])
+@pytest.mark.parametrize(
+    ("a", "c"), [((5,), (4,)), ((2, 5, 3), (2, 1, 4)), ((2, 3, 5, 2), (3, 2, 1))]
+)
 def test_gemm_takes_a_of_any_rank(a, c):
     left, right, term = random(*a), random(5, 4), random(*c)
     expected = (left.swapaxes(-1, -2) if left.ndim > 1 else left) @ right + term

@@ -33,11 +33,23 @@ SUNK = {
         {},
         {"channels": 3},
     ),
-    "slice": ([node("Slice", "a s e x_", "b")], {"s": [1, 1], "e": [4, 3], "x_": [-1, 1]}, {"channels": 2}),
-    "slice without axes": ([node("Slice", "a s e", "b")], {"s": [0, 2, 1], "e": [2, 5, 3]}, {"channels": 3}),
+    "slice": (
+        [node("Slice", "a s e x_", "b")],
+        {"s": [1, 1], "e": [4, 3], "x_": [-1, 1]},
+        {"channels": 2},
+    ),
+    "slice without axes": (
+        [node("Slice", "a s e", "b")],
+        {"s": [0, 2, 1], "e": [2, 5, 3]},
+        {"channels": 3},
+    ),
     "pad": ([node("Pad", "a p", "b", mode="reflect")], {"p": [0, 0, 1, 2, 0, 0, 3, 0]}, {}),
     "nearest resize": ([node("Resize", ["a", "", "s"], "b")], {"s": [1.0, 1, 2, 3]}, {}),
-    "linear resize": ([node("Resize", ["a", "", "", "s"], "b", mode="linear", axes=[2, 3])], {"s": [7, 3]}, {}),
+    "linear resize": (
+        [node("Resize", ["a", "", "", "s"], "b", mode="linear", axes=[2, 3])],
+        {"s": [7, 3]},
+        {},
+    ),
     "reduction": ([node("ReduceMean", "a k", "m"), node("Sub", "a m", "b")], {"k": [1, -1]}, {}),
     "reduction of an axis": ([node("ReduceMax", "a k", "b", keepdims=0)], {"k": [2]}, {"rank": 3}),
     "softmax": ([node("Softmax", "a", "b", axis=1)], {}, {}),
@@ -88,8 +100,16 @@ SUNK = {
 
 KEPT = {
     "softmax along rows": ([node("Softmax", "a", "b")], {}, {}),
-    "reshape across channels": ([node("Reshape", "a k", "b")], {"k": [2, 3, 8, 5]}, {"channels": 3}),
-    "gather of a matrix": ([node("Gather", "a k", "b", axis=2)], {"k": [[0, 1], [3, 2]]}, {"rank": 5}),
+    "reshape across channels": (
+        [node("Reshape", "a k", "b")],
+        {"k": [2, 3, 8, 5]},
+        {"channels": 3},
+    ),
+    "gather of a matrix": (
+        [node("Gather", "a k", "b", axis=2)],
+        {"k": [[0, 1], [3, 2]]},
+        {"rank": 5},
+    ),
     "new channel axis": ([node("Unsqueeze", "a k", "b")], {"k": [1]}, {"rank": 5, "channels": 1}),
     "scales by channel": (
         [node("QuantizeLinear", "a k", "q"), node("DequantizeLinear", "q k", "b")],

@@ -4,9 +4,14 @@
 #include "backends/cpu/families.h"
 #include "backends/cpu/onednn/execution.h"
 
-/* oneDNN generates code for each way that a window can meet the padding, so it is kept to windows
- * of sizes that models have. */
-enum { MAX_SPAN = 1 << 14 };
+/* oneDNN generates code for each way that a window can meet the padding, and for each phase of a
+ * transposed stride. For an inverse STFT that takes minutes, so it is kept to modest windows. */
+enum {
+  MAX_SPAN = 1 << 14,
+  MAX_TAPS = 4096,
+  MAX_TRANSPOSED_KERNEL = 64,
+  MAX_TRANSPOSED_STRIDE = 32
+};
 
 typedef struct convolution_plan {
   fer_plain_convolution plain;
@@ -53,8 +58,10 @@ static bool describe_window(const fer_convolution* geometry, fer_onednn_problem*
     const int64_t pad_end = geometry->transposed ? ((axis->input - 1) * axis->stride) + span -
                                                        axis->pad_begin - axis->output
                                                  : axis->pad_end;
-    if (span > MAX_SPAN || axis->stride > MAX_SPAN || axis->pad_begin > MAX_SPAN ||
-        pad_end > MAX_SPAN || pad_end <= -axis->stride) {
+    const bool has_many_phases = geometry->transposed && (axis->kernel > MAX_TRANSPOSED_KERNEL ||
+                                                          axis->stride > MAX_TRANSPOSED_STRIDE);
+    if (has_many_phases || span > MAX_SPAN || axis->stride > MAX_SPAN ||
+        axis->pad_begin > MAX_SPAN || pad_end > MAX_SPAN || pad_end <= -axis->stride) {
       return false;
     }
     problem->strides[i] = axis->stride;
@@ -62,7 +69,7 @@ static bool describe_window(const fer_convolution* geometry, fer_onednn_problem*
     problem->pads_begin[i] = axis->pad_begin;
     problem->pads_end[i] = pad_end;
   }
-  return true;
+  return fer_window_tap_count(&geometry->window) <= MAX_TAPS;
 }
 
 static fer_status try_onednn(fer_call* call, convolution_plan* plan) {
