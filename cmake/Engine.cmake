@@ -20,6 +20,10 @@ else()
   target_link_libraries(ferrule_settings INTERFACE DNNL::dnnl)
 endif()
 
+if(NOT FERRULE_GPU)
+  list(FILTER engine_sources EXCLUDE REGEX "^backends/(gpu|vulkan|opencl)/")
+endif()
+
 add_library(ferrule_engine STATIC ${engine_sources})
 target_link_libraries(ferrule_engine PUBLIC ferrule_settings)
 

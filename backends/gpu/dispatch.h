@@ -22,6 +22,7 @@ typedef struct fer_binding {
   size_t offset;           /* in bytes; a multiple of the device's alignment */
   size_t size;             /* 0 for all the rest of an operand, or of weights */
   bool writes;
+  fer_dtype dtype; /* as the shader sees it; by default the operand's, or else float32 */
 } fer_binding;
 
 /* An operand that is omitted or empty binds nothing. */
