@@ -11,6 +11,7 @@
 const fer_accelerator fer_gpu_accelerator = {
     .new_pool = fer_gpu_new_pool,
     .copy = fer_gpu_copy_tensor,
+    .host_address = fer_gpu_host_address,
     .run_plan = fer_gpu_run_plan,
 };
 

@@ -37,8 +37,6 @@ typedef struct fer_gpu {
   fer_table pipelines; /* by fer_specialization; they last as long as the device */
   struct fer_gpu* next;
 
-  _Atomic uint64_t bytes_uploaded;
-  _Atomic uint64_t bytes_downloaded;
 } fer_gpu;
 
 /* The first member of a driver's own buffer struct. A device's pool hands out these. */

@@ -15,7 +15,7 @@ static void exchange_with_host(const fer_performance* performance, const fer_roo
       char* staged = (char*)((fer_gpu_buffer*)room->staging.memory)->mapped + binding->range.offset;
       void* host = fer_as_tensor(slots[slot->slot])->data;
       memcpy(downloads ? host : staged, downloads ? staged : host, binding->range.size);
-      atomic_fetch_add(downloads ? &gpu->bytes_downloaded : &gpu->bytes_uploaded,
+      atomic_fetch_add(downloads ? &gpu->device.bytes_downloaded : &gpu->device.bytes_uploaded,
                        binding->range.size);
     }
   }

@@ -75,7 +75,8 @@ static fer_status stage_piece(fer_gpu* gpu, const fer_gpu_range* piece, fer_gpu_
 
 static fer_status stage(fer_pool* pool, const fer_gpu_range* range, char* host, bool writing) {
   fer_gpu* gpu = fer_pool_device(pool);
-  atomic_fetch_add(writing ? &gpu->bytes_uploaded : &gpu->bytes_downloaded, range->size);
+  atomic_fetch_add(writing ? &gpu->device.bytes_uploaded : &gpu->device.bytes_downloaded,
+                   range->size);
   const size_t piece_size = range->size <= SMALL_STAGING ? SMALL_STAGING : LARGE_STAGING;
   fer_block staging;
   FER_TRY(fer_pool_acquire(pool,
@@ -133,4 +134,9 @@ fer_status fer_gpu_copy_tensor(fer_tensor* to, const fer_tensor* from, fer_route
   }
   *out_route = FER_ROUTE_DIRECT;
   return copy_now((fer_gpu*)fer_tensor_device(to), &target, &source);
+}
+
+void* fer_gpu_host_address(const fer_tensor* tensor) {
+  const fer_gpu_buffer* buffer = tensor->on_device.buffer;
+  return buffer->mapped != NULL ? (char*)buffer->mapped + tensor->on_device.offset : NULL;
 }

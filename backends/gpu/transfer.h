@@ -13,6 +13,9 @@ fer_status fer_gpu_read(fer_pool* pool, void* to, const fer_gpu_range* from);
 /* As fer_accelerator's `copy`. */
 fer_status fer_gpu_copy_tensor(fer_tensor* to, const fer_tensor* from, fer_route* out_route);
 
+/* As fer_accelerator's `host_address`. */
+void* fer_gpu_host_address(const fer_tensor* tensor);
+
 /* Fails in the child of a fork, where no driver can go on using its device. */
 fer_status fer_gpu_check_process(const fer_gpu* gpu);
 

@@ -106,11 +106,17 @@ typedef struct fer_device_info {
   const char* features;
   /* Its memory, in bytes. */
   uint64_t memory;
+  /* Whether it is a GPU that the CPU emulates. */
+  int32_t software;
+  /* What Ferrule has copied to it from the host's memory so far. */
+  uint64_t bytes_uploaded;
+  /* What Ferrule has copied from it to the host's memory so far. */
+  uint64_t bytes_downloaded;
 } fer_device_info;
 
 /* Opens a device by its kind and an optional number, such as "cpu" or "vulkan:1". "auto" is the
- * best one there is. Fails with `FER_DEVICE_FAILED`, saying why, if there is no such device. The
- * caller releases `*out_device`. May block. */
+ * first GPU that is not emulated, or else the CPU. Fails with `FER_DEVICE_FAILED`, saying why,
+ * if there is no such device. The caller releases `*out_device`. May block. */
 FER_API fer_status fer_device_open(const char* name, fer_device** out_device);
 
 /* Counts the devices that can be opened. May block. */
@@ -122,6 +128,10 @@ FER_API fer_status fer_device_open_at(uint64_t index, fer_device** out_device);
 
 /* Describes a device. */
 FER_API fer_status fer_device_get_info(fer_device* device, fer_device_info* out_info);
+
+/* Gives the kinds of device in this build, as words between spaces. Opening one tells why there
+ * is no such device. */
+FER_API const char* fer_device_get_kinds(void);
 
 /* ==== Allocators ============================================================================== */
 
@@ -247,6 +257,15 @@ typedef int32_t fer_dtype;
 #define FER_DTYPE_FLOAT6_E2M3FN 27
 #define FER_DTYPE_FLOAT6_E3M2FN 28
 
+/* The way that a copy took. */
+typedef int32_t fer_copy_route;
+/* Within one device's memory. */
+#define FER_COPY_DIRECT 0
+/* Between two APIs, without leaving the GPU. */
+#define FER_COPY_SHARED 1
+/* To, from or through the host's memory. */
+#define FER_COPY_STAGED 2
+
 /* An array of elements. Its type, shape and place never change. */
 typedef struct fer_tensor fer_tensor;
 FER_API void fer_tensor_retain(fer_tensor* tensor);
@@ -315,15 +334,19 @@ FER_API fer_status fer_tensor_wrap(fer_allocator* allocator, fer_dtype dtype, co
 FER_API fer_status fer_tensor_clone(fer_tensor* tensor, fer_allocator* allocator,
                                     fer_tensor** out_copy);
 
-/* Copies the elements between two tensors of one type and shape that do not overlap. May block. */
-FER_API fer_status fer_tensor_copy(fer_tensor* source, fer_tensor* destination);
+/* Copies the elements between two tensors of one type and shape that do not overlap, on any
+ * devices, and waits until that is done. May block. */
+FER_API fer_status fer_tensor_copy(fer_tensor* source, fer_tensor* destination,
+                                   fer_copy_route* out_route);
 
 /* Describes a tensor. */
 FER_API fer_status fer_tensor_get_info(fer_tensor* tensor, fer_tensor_info* out_info);
 
 /* Gives the address of the first element, which is valid until the matching `fer_tensor_unmap`.
  * A tensor in host memory is mapped without a copy, and its address is valid for as long as it
- * lives. Strings cannot be mapped. */
+ * lives. Device memory is mapped without a copy where the host can reach it; otherwise the last
+ * unmap writes the copy back, and calls for one tensor must not overlap. Strings cannot be
+ * mapped. */
 FER_API fer_status fer_tensor_map(fer_tensor* tensor, int32_t writable, void** out_data);
 
 /* Ends one mapping. */
@@ -439,6 +462,11 @@ FER_API fer_status fer_options_set_device(fer_options* options, fer_device* devi
 FER_API fer_status fer_options_add_device_rule(fer_options* options, const char* pattern,
                                                fer_device* device);
 
+/* Places on `device` as many of the nodes that no rule has taken as fit within its limit or its
+ * memory, in the order in which they run. The next such device goes on from there, and the
+ * session's device takes the rest. */
+FER_API fer_status fer_options_add_device_to_fill(fer_options* options, fer_device* device);
+
 /* Sets whether a node that its device cannot run moves to the CPU, as it does by default. */
 FER_API fer_status fer_options_set_fallback(fer_options* options, int32_t allowed);
 
@@ -456,8 +484,8 @@ FER_API fer_status fer_options_set_threads(fer_options* options, int32_t count);
  * Without one, a model gets an allocator of its own, which its sessions share. */
 FER_API fer_status fer_options_add_allocator(fer_options* options, fer_allocator* allocator);
 
-/* Shorthand for adding a new allocator with this limit for each device. All that is made with
- * these options shares it. */
+/* Shorthand for a new allocator with this limit for the CPU, and for each GPU that has none. All
+ * that is made with these options shares that of the CPU. */
 FER_API fer_status fer_options_set_memory_limit(fer_options* options, uint64_t limit);
 
 /* Gives the largest shape of each dynamic input. The session reserves its memory when it is
@@ -647,6 +675,8 @@ typedef struct fer_session_info {
   uint64_t node_count;
   /* The threads that one run uses. */
   int32_t thread_count;
+  /* The devices that it uses, the CPU included. */
+  uint64_t device_count;
 } fer_session_info;
 
 /* Where and how one node runs. */
@@ -704,6 +734,11 @@ FER_API fer_status fer_session_get_output(fer_session* session, uint64_t index,
 /* Tells where the node at `index` runs. */
 FER_API fer_status fer_session_get_placement(fer_session* session, uint64_t index,
                                              fer_placement_info* out_info);
+
+/* Gives a device that the session uses, at an `index` below their count. The first is the CPU.
+ * The caller releases `*out_device`. */
+FER_API fer_status fer_session_get_device(fer_session* session, uint64_t index,
+                                          fer_device** out_device);
 
 /* Gives the allocator that the session uses on `device`, by default the CPU. `device` may be
  * NULL. The caller releases `*out_allocator`. */
@@ -765,6 +800,11 @@ FER_API fer_status fer_run_bind_input_value(fer_run* run, uint64_t index, fer_va
  * out wrong, or an overlap with another binding, fails the run with `FER_INVALID_INPUT`.
  * `tensor` may be NULL. */
 FER_API fer_status fer_run_bind_output(fer_run* run, uint64_t index, fer_tensor* tensor);
+
+/* Has the outputs that are not bound left on `device`, which the session must use; NULL is the
+ * CPU, as at first. Strings, and values that are no tensors, always come back on the CPU.
+ * `device` may be NULL. */
+FER_API fer_status fer_run_set_output_device(fer_run* run, fer_device* device);
 
 /* Sets whether an output is computed. Nodes that no selected output needs do not run. */
 FER_API fer_status fer_run_select_output(fer_run* run, uint64_t index, int32_t selected);

@@ -51,8 +51,13 @@ static fer_status new_pool(const fer_memory_source* source, uint64_t limit,
 
 fer_status fer_api_allocator_create(fer_device* device, uint64_t limit,
                                     fer_allocator** out_allocator) {
-  FER_TRY(fer_require_host(device, "allocator"));
-  return new_pool(NULL, limit, out_allocator);
+  if (device == NULL || device->backend->accelerator == NULL) {
+    return new_pool(NULL, limit, out_allocator);
+  }
+  fer_pool* pool = NULL;
+  FER_TRY(device->backend->accelerator->new_pool(device, limit, &pool));
+  *out_allocator = (fer_allocator*)pool;
+  return FER_OK;
 }
 
 fer_status fer_api_allocator_create_custom(fer_allocate_callback allocate,

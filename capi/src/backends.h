@@ -9,7 +9,4 @@ extern const fer_backend* const fer_backends[];
 
 static inline const fer_backend* fer_host_backend(void) { return fer_backends[0]; }
 
-/* Fails unless `device` is the host, or NULL, which stands for it. */
-fer_status fer_require_host(const fer_device* device, const char* what);
-
 #endif

@@ -4,6 +4,7 @@
 #include "bodies.h"
 #include "capi/src/backends.h"
 #include "capi/src/entry.h"
+#include "core/base/platform.h"
 
 enum { MAX_DEVICE_NUMBER = 1000 };
 
@@ -13,14 +14,34 @@ static fer_status open_device(const fer_backend* backend, int number, fer_device
   return backend->open_device(pool, number, out_device);
 }
 
+/* A backend numbers its real GPUs first. */
 static fer_status open_best(fer_device** out_device) {
   for (const fer_backend* const* backend = fer_backends + 1; *backend != NULL; backend++) {
-    const fer_status status = open_device(*backend, 0, out_device);
-    if (status != FER_DEVICE_FAILED) {
-      return status;
+    fer_device* device = NULL;
+    const fer_status status = open_device(*backend, 0, &device);
+    if (status == FER_OK && !device->software) {
+      *out_device = device;
+      return FER_OK;
     }
+    fer_release(device);
+    FER_TRY(status == FER_DEVICE_FAILED ? FER_OK : status);
   }
   return open_device(fer_host_backend(), 0, out_device);
+}
+
+static fer_text kind_list;
+
+static void list_kinds(void) {
+  for (const fer_backend* const* backend = fer_backends; *backend != NULL; backend++) {
+    fer_text_append(kind_list.chars, sizeof(kind_list.chars), "%s%s",
+                    backend > fer_backends ? " " : "", (*backend)->name);
+  }
+}
+
+const char* fer_api_device_get_kinds(void) {
+  static fer_once once = FER_ONCE_INIT;
+  fer_call_once(&once, list_kinds);
+  return kind_list.chars;
 }
 
 /* Reads what follows a device's kind: nothing, or a colon and a number. */
@@ -95,5 +116,8 @@ fer_status fer_api_device_get_info(fer_device* device, fer_device_info* out_info
   out_info->description = device->description;
   out_info->features = device->features;
   out_info->memory = device->memory;
+  out_info->software = device->software;
+  out_info->bytes_uploaded = atomic_load(&device->bytes_uploaded);
+  out_info->bytes_downloaded = atomic_load(&device->bytes_downloaded);
   return FER_OK;
 }

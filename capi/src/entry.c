@@ -42,7 +42,16 @@ fer_status fer_entry_read_shape(const int64_t* dims, uint64_t rank, fer_shape* o
   return FER_OK;
 }
 
+static fer_status require_host_memory(fer_allocator* allocator) {
+  if (allocator != NULL && fer_pool_device((fer_pool*)allocator) != NULL) {
+    return fer_fail(FER_INVALID_ARGUMENT,
+                    "this can only be in host memory, and the allocator is a GPU's");
+  }
+  return FER_OK;
+}
+
 fer_status fer_entry_small_pool(fer_allocator* allocator, fer_pool** out_pool) {
+  FER_TRY(require_host_memory(allocator));
   static _Atomic(fer_pool*) shared;
   *out_pool = allocator != NULL ? (fer_pool*)allocator : atomic_load(&shared);
   if (*out_pool != NULL) {
@@ -59,6 +68,7 @@ fer_status fer_entry_small_pool(fer_allocator* allocator, fer_pool** out_pool) {
 }
 
 fer_status fer_entry_retain_pool(fer_allocator* allocator, fer_pool** out_pool) {
+  FER_TRY(require_host_memory(allocator));
   *out_pool = fer_retain(allocator);
   return allocator != NULL ? FER_OK : fer_pool_new(NULL, 0, out_pool);
 }

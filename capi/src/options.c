@@ -20,6 +20,7 @@ fer_config fer_options_config(const fer_options* options) {
     config = options->config;
     config.device_rules = options->device_rules;
     config.precision_rules = options->precision_rules;
+    config.device_pools = options->device_pools;
   }
   config.host_backend = fer_host_backend();
   return config;
@@ -64,15 +65,22 @@ fer_status fer_api_options_set_device(fer_options* options, fer_device* device) 
   return FER_OK;
 }
 
-fer_status fer_api_options_add_device_rule(fer_options* options, const char* pattern,
-                                           fer_device* device) {
-  fer_device_rule rule = {.device = device};
+static fer_status add_device_rule(fer_options* options, fer_device_rule rule) {
   size_t* count = &options->config.device_rule_count;
-  FER_TRY(copy_text(options, pattern, &rule.pattern));
-  FER_TRY(fer_options_hold(options, device));
+  FER_TRY(fer_options_hold(options, rule.device));
   FER_TRY(fer_arena_grow(&options->arena, *count, sizeof(rule), (void*)&options->device_rules));
   options->device_rules[(*count)++] = rule;
   return FER_OK;
+}
+
+fer_status fer_api_options_add_device_rule(fer_options* options, const char* pattern,
+                                           fer_device* device) {
+  FER_TRY(copy_text(options, pattern, &pattern));
+  return add_device_rule(options, (fer_device_rule){pattern, device});
+}
+
+fer_status fer_api_options_add_device_to_fill(fer_options* options, fer_device* device) {
+  return add_device_rule(options, (fer_device_rule){NULL, device});
 }
 
 fer_status fer_api_options_set_fallback(fer_options* options, int32_t allowed) {
@@ -113,15 +121,38 @@ fer_status fer_api_options_set_threads(fer_options* options, int32_t count) {
   return FER_OK;
 }
 
-fer_status fer_api_options_add_allocator(fer_options* options, fer_allocator* allocator) {
-  if (options->config.pool != NULL) {
-    return fer_fail(FER_INVALID_ARGUMENT,
-                    "device \"%s\" already has an allocator or a memory limit; give it one "
-                    "allocator, and set the limit on that",
-                    fer_host_backend()->name);
+static fer_status refuse_second_allocator(const char* device) {
+  return fer_fail(FER_INVALID_ARGUMENT,
+                  "device \"%s\" already has an allocator or a memory limit; give it one "
+                  "allocator, and set the limit on that",
+                  device);
+}
+
+static fer_status add_device_pool(fer_options* options, fer_pool* pool) {
+  const fer_device* device = fer_pool_device(pool);
+  size_t* count = &options->config.device_pool_count;
+  for (size_t i = 0; i < *count; i++) {
+    if (fer_pool_device(options->device_pools[i]) == device) {
+      return refuse_second_allocator(device->name);
+    }
   }
-  FER_TRY(fer_options_hold(options, allocator));
-  options->config.pool = (fer_pool*)allocator;
+  FER_TRY(fer_options_hold(options, pool));
+  FER_TRY(
+      fer_arena_grow(&options->arena, *count, sizeof(fer_pool*), (void*)&options->device_pools));
+  options->device_pools[(*count)++] = pool;
+  return FER_OK;
+}
+
+fer_status fer_api_options_add_allocator(fer_options* options, fer_allocator* allocator) {
+  fer_pool* pool = (fer_pool*)allocator;
+  if (fer_pool_device(pool) != NULL) {
+    return add_device_pool(options, pool);
+  }
+  if (options->config.pool != NULL) {
+    return refuse_second_allocator(fer_host_backend()->name);
+  }
+  FER_TRY(fer_options_hold(options, pool));
+  options->config.pool = pool;
   return FER_OK;
 }
 
@@ -130,6 +161,9 @@ fer_status fer_api_options_set_memory_limit(fer_options* options, uint64_t limit
   FER_TRY(fer_api_allocator_create(NULL, limit, &allocator));
   const fer_status status = fer_api_options_add_allocator(options, allocator);
   fer_release(allocator);
+  if (status == FER_OK) {
+    options->config.device_limit = limit;
+  }
   return status;
 }
 

@@ -104,3 +104,7 @@ fer_status fer_api_run_get_profile(fer_run* run, uint64_t index, fer_profile_inf
   out_info->bytes = profile[index].bytes;
   return FER_OK;
 }
+
+fer_status fer_api_run_set_output_device(fer_run* run, fer_device* device) {
+  return fer_run_direct_outputs(run, device);
+}

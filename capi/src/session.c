@@ -2,7 +2,6 @@
 #include "core/runtime/session.h"
 
 #include "bodies.h"
-#include "capi/src/backends.h"
 #include "capi/src/entry.h"
 #include "capi/src/options.h"
 
@@ -19,6 +18,7 @@ fer_status fer_api_session_get_model(fer_session* session, fer_model** out_model
 
 fer_status fer_api_session_get_info(fer_session* session, fer_session_info* out_info) {
   out_info->node_count = fer_session_node_count(session);
+  out_info->device_count = fer_session_site_count(session);
   out_info->thread_count = fer_session_thread_count(session);
   return FER_OK;
 }
@@ -35,10 +35,18 @@ fer_status fer_api_session_get_placement(fer_session* session, uint64_t index,
   return FER_OK;
 }
 
+fer_status fer_api_session_get_device(fer_session* session, uint64_t index,
+                                      fer_device** out_device) {
+  FER_TRY(fer_entry_check_index("device", index, fer_session_site_count(session)));
+  *out_device = fer_retain(fer_session_site_at(session, (size_t)index).device);
+  return FER_OK;
+}
+
 fer_status fer_api_session_get_allocator(fer_session* session, fer_device* device,
                                          fer_allocator** out_allocator) {
-  FER_TRY(fer_require_host(device, "allocator"));
-  *out_allocator = fer_retain(fer_session_pool(session));
+  fer_pool* pool = NULL;
+  FER_TRY(fer_session_pool_on(session, device, &pool));
+  *out_allocator = fer_retain(pool);
   return FER_OK;
 }
 

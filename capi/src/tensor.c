@@ -7,6 +7,7 @@
 #include "capi/src/entry.h"
 #include "core/base/checked.h"
 #include "core/graph/value.h"
+#include "core/runtime/transfer.h"
 
 const char* fer_api_dtype_get_name(fer_dtype dtype) { return fer_dtype_name(dtype); }
 
@@ -42,18 +43,39 @@ static fer_status check_writable(const fer_tensor* tensor) {
   return FER_OK;
 }
 
+_Static_assert(FER_COPY_DIRECT == FER_ROUTE_DIRECT && FER_COPY_SHARED == FER_ROUTE_SHARED &&
+                   FER_COPY_STAGED == FER_ROUTE_STAGED,
+               "the public routes are the core's");
+
+/* For an allocator of the host, that itself; for a device's, NULL. */
+static fer_allocator* on_host(fer_allocator* allocator) {
+  return allocator != NULL && fer_pool_device((fer_pool*)allocator) == NULL ? allocator : NULL;
+}
+
+/* Moves a new host tensor into `allocator`, if that is a device's. */
+static fer_status move_into(fer_allocator* allocator, fer_tensor** tensor) {
+  if (allocator == on_host(allocator)) {
+    return FER_OK;
+  }
+  fer_tensor* original = *tensor;
+  *tensor = NULL;
+  const fer_status status = fer_api_tensor_clone(original, allocator, tensor);
+  fer_release(original);
+  return status;
+}
+
 fer_status fer_api_tensor_create(fer_allocator* allocator, fer_dtype dtype, const int64_t* shape,
                                  uint64_t shape_count, fer_tensor** out_tensor) {
   fer_shape checked;
   FER_TRY(check_dtype(dtype));
   FER_TRY(fer_entry_read_shape(shape, shape_count, &checked));
   fer_pool* pool = NULL;
-  FER_TRY(fer_entry_retain_pool(allocator, &pool));
+  FER_TRY(fer_entry_retain_pool(on_host(allocator), &pool));
   const fer_status status = fer_tensor_new(pool, FER_FOR_TENSORS, dtype, &checked, out_tensor);
   fer_release(pool);
   FER_TRY(status);
   memset((*out_tensor)->data, 0, fer_tensor_bytes(*out_tensor));
-  return FER_OK;
+  return move_into(allocator, out_tensor);
 }
 
 fer_status fer_api_tensor_create_from(fer_allocator* allocator, fer_dtype dtype,
@@ -68,11 +90,12 @@ fer_status fer_api_tensor_create_from(fer_allocator* allocator, fer_dtype dtype,
                     fer_dtype_name(dtype), fer_shape_text(&checked).chars, size, data_size);
   }
   fer_pool* pool = NULL;
-  FER_TRY(fer_entry_retain_pool(allocator, &pool));
+  FER_TRY(fer_entry_retain_pool(on_host(allocator), &pool));
   const fer_status status =
       fer_tensor_new_from(pool, FER_FOR_TENSORS, dtype, &checked, size ? data : "", out_tensor);
   fer_release(pool);
-  return status;
+  FER_TRY(status);
+  return move_into(allocator, out_tensor);
 }
 
 static fer_status check_offsets(const int64_t* offsets, uint64_t offset_count, uint64_t text_size,
@@ -184,13 +207,15 @@ fer_status fer_api_tensor_wrap(fer_allocator* allocator, fer_dtype dtype, const 
 fer_status fer_api_tensor_clone(fer_tensor* tensor, fer_allocator* allocator,
                                 fer_tensor** out_copy) {
   fer_pool* pool = NULL;
-  FER_TRY(fer_entry_retain_pool(allocator, &pool));
-  const fer_status status = fer_tensor_new_copy(pool, FER_FOR_TENSORS, tensor, out_copy);
+  FER_TRY(fer_entry_retain_pool(on_host(allocator), &pool));
+  const fer_status status = fer_tensor_new_copy_in(
+      pool, allocator != NULL ? (fer_pool*)allocator : pool, FER_FOR_TENSORS, tensor, out_copy);
   fer_release(pool);
   return status;
 }
 
-fer_status fer_api_tensor_copy(fer_tensor* source, fer_tensor* destination) {
+fer_status fer_api_tensor_copy(fer_tensor* source, fer_tensor* destination,
+                               fer_copy_route* out_route) {
   FER_TRY(check_has_bytes(source->dtype));
   FER_TRY(check_writable(destination));
   if (source->dtype != destination->dtype ||
@@ -198,10 +223,19 @@ fer_status fer_api_tensor_copy(fer_tensor* source, fer_tensor* destination) {
     return fer_fail(FER_INVALID_ARGUMENT, "cannot copy %s into %s", tensor_text(source).chars,
                     tensor_text(destination).chars);
   }
-  if (source != destination) {
-    fer_tensor_copy_elements(destination, source);
+  if (source == destination) {
+    return FER_OK;
   }
-  return FER_OK;
+  if (fer_tensor_device(source) != NULL && fer_tensors_overlap(source, destination)) {
+    return fer_fail(FER_INVALID_ARGUMENT, "the two tensors overlap");
+  }
+  fer_pool* pool = NULL;
+  fer_route route = FER_ROUTE_DIRECT;
+  FER_TRY(fer_entry_retain_pool(NULL, &pool));
+  const fer_status status = fer_tensor_transfer(pool, destination, source, &route);
+  fer_release(pool);
+  *out_route = (fer_copy_route)route;
+  return status;
 }
 
 fer_status fer_api_tensor_get_info(fer_tensor* tensor, fer_tensor_info* out_info) {
@@ -212,7 +246,8 @@ fer_status fer_api_tensor_get_info(fer_tensor* tensor, fer_tensor_info* out_info
   out_info->strides = tensor->strided ? tensor->strides : NULL;
   out_info->count = (uint64_t)tensor->count;
   out_info->size = tensor->dtype == FER_STRING ? 0 : fer_tensor_bytes(tensor);
-  out_info->device = fer_host_backend()->name;
+  const fer_device* device = fer_tensor_device(tensor);
+  out_info->device = device != NULL ? device->name : fer_host_backend()->name;
   return FER_OK;
 }
 
@@ -221,11 +256,23 @@ fer_status fer_api_tensor_map(fer_tensor* tensor, int32_t writable, void** out_d
   if (writable) {
     FER_TRY(check_writable(tensor));
   }
-  *out_data = tensor->data;
-  return FER_OK;
+  if (tensor->data != NULL) {
+    *out_data = tensor->data;
+    return FER_OK;
+  }
+  fer_pool* pool = NULL;
+  FER_TRY(fer_entry_retain_pool(NULL, &pool));
+  const fer_status status = fer_tensor_begin_access(pool, tensor, writable != 0, out_data);
+  fer_release(pool);
+  return status;
 }
 
-fer_status fer_api_tensor_unmap(fer_tensor* tensor) { return check_has_bytes(tensor->dtype); }
+fer_status fer_api_tensor_unmap(fer_tensor* tensor) {
+  fer_pool* pool = NULL;
+  FER_TRY(check_has_bytes(tensor->dtype));
+  FER_TRY(fer_entry_small_pool(NULL, &pool));
+  return fer_tensor_end_access(pool, tensor);
+}
 
 fer_status fer_api_tensor_get_string(fer_tensor* tensor, uint64_t index, const void** out_text,
                                      uint64_t* out_text_size) {

@@ -44,6 +44,14 @@ static fer_status check_items(fer_kind item_kind, fer_dtype dtype, fer_value* co
   return FER_OK;
 }
 
+static fer_status require_on_host(const fer_tensor* tensor) {
+  if (tensor != NULL && fer_tensor_device(tensor) != NULL) {
+    return fer_fail(FER_INVALID_ARGUMENT,
+                    "sequences and maps hold host tensors only; copy this one to the CPU");
+  }
+  return FER_OK;
+}
+
 fer_status fer_api_value_create_sequence(fer_allocator* allocator, fer_value_kind kind,
                                          fer_dtype dtype, fer_value* const* items,
                                          uint64_t items_count, fer_value** out_value) {
@@ -54,6 +62,9 @@ fer_status fer_api_value_create_sequence(fer_allocator* allocator, fer_value_kin
   }
   const fer_kind item_kind = kind == FER_VALUE_SEQUENCE ? FER_KIND_TENSOR : FER_KIND_MAP;
   FER_TRY(check_items(item_kind, dtype, items, items_count));
+  for (uint64_t i = 0; i < items_count; i++) {
+    FER_TRY(require_on_host(fer_as_tensor(items[i])));
+  }
   fer_pool* pool = NULL;
   FER_TRY(fer_entry_small_pool(allocator, &pool));
   fer_sequence* sequence = NULL;
@@ -74,6 +85,8 @@ fer_status fer_api_value_create_map(fer_allocator* allocator, fer_tensor* keys, 
         "a map takes integer or string keys of rank 1, and as many values; got %s and %s",
         value_text(&keys->value).chars, value_text(&values->value).chars);
   }
+  FER_TRY(require_on_host(keys));
+  FER_TRY(require_on_host(values));
   fer_pool* pool = NULL;
   FER_TRY(fer_entry_small_pool(allocator, &pool));
   fer_map* map = NULL;

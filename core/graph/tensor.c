@@ -15,6 +15,7 @@ static void destroy_tensor(void* self) {
   if (tensor->release != NULL) {
     tensor->release(tensor->owner);
   }
+  fer_release(tensor->on_device.mirror);
   fer_release(tensor->on_device.pool);
   fer_free(tensor);
 }

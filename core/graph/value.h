@@ -16,6 +16,11 @@ typedef struct fer_device_place {
   fer_pool* pool; /* one of that device; owned. NULL on the host */
   void* buffer;   /* the backend's object */
   size_t offset;
+
+  /* While it is mapped through a copy on the host. */
+  struct fer_tensor* mirror;
+  int map_count;
+  bool mirror_written;
 } fer_device_place;
 
 typedef struct fer_tensor {

@@ -17,6 +17,8 @@ typedef struct fer_device {
   bool software;         /* a GPU that the CPU emulates */
   size_t alignment;      /* of the offsets at which its kernels can take an operand */
   size_t largest_buffer;
+  _Atomic uint64_t bytes_uploaded; /* from the host's memory, so far */
+  _Atomic uint64_t bytes_downloaded;
 } fer_device;
 
 /* A device, and the pool that a session takes its memory from. */
@@ -62,6 +64,9 @@ typedef struct fer_accelerator {
 
   /* Copies between dense tensors of one size, of which at least one is on such a device. */
   fer_status (*copy)(fer_tensor* to, const fer_tensor* from, fer_route* out_route);
+
+  /* Where the host can read and write the tensor in place; NULL if it cannot. */
+  void* (*host_address)(const fer_tensor* tensor);
 
   /* Runs a plan to its end, in place of its kernels' `run`. The room has grown to fit it, and each
    * of its imports and exports is in `slots`, either on the host or on this device. */

@@ -70,11 +70,15 @@ static bool same_pools(const fer_config* a, const fer_config* b) {
   return same;
 }
 
+static bool same_pattern(const char* a, const char* b) {
+  return a != NULL && b != NULL ? fer_text_equal(a, b) : a == b;
+}
+
 static bool same_rules(const fer_config* a, const fer_config* b) {
   bool same = a->device_rule_count == b->device_rule_count &&
               a->precision_rule_count == b->precision_rule_count;
   for (size_t index = 0; same && index < a->device_rule_count; index++) {
-    same = fer_text_equal(a->device_rules[index].pattern, b->device_rules[index].pattern) &&
+    same = same_pattern(a->device_rules[index].pattern, b->device_rules[index].pattern) &&
            same_device(a->device_rules[index].device, b->device_rules[index].device);
   }
   for (size_t index = 0; same && index < a->precision_rule_count; index++) {

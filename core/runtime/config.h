@@ -5,7 +5,8 @@
 
 #include "core/runtime/backend.h"
 
-/* A pattern is a glob over node names, or "op:" and a glob over operator types. */
+/* A pattern is a glob over node names, or "op:" and a glob over operator types. A device rule with
+ * none takes as many of the nodes that no other rule has as fit in its device's memory. */
 typedef struct fer_device_rule {
   const char* pattern;
   fer_device* device;

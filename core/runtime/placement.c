@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "core/passes/shape_arithmetic.h"
+#include "core/runtime/filling.h"
 
 enum { PRECISION_COUNT = FER_COMPUTE_FAST + 1 };
 
-typedef struct placer {
+typedef struct fer_placer {
   const fer_config* config;
   fer_arena* arena;
   fer_sites* sites;
@@ -86,7 +86,9 @@ static fer_status fill_place(const placer* self, size_t rule, fer_precision prec
   place->precision = precision;
   place->on_host = place;
   fer_text reason = {""};
-  if (by_rule) {
+  if (by_rule && config->device_rules[rule].pattern == NULL) {
+    fer_text_append(reason.chars, sizeof reason.chars, "the automatic device map: it fits there");
+  } else if (by_rule) {
     fer_text_append(reason.chars, sizeof reason.chars, "the device map's rule \"%.100s\"",
                     config->device_rules[rule].pattern);
   } else {
@@ -100,8 +102,18 @@ static fer_status fill_place(const placer* self, size_t rule, fer_precision prec
   return place->site != 0 ? add_fallback(self, place) : FER_OK;
 }
 
+static fer_status put_in_place(const placer* self, size_t rule, fer_precision precision,
+                               fer_node* node) {
+  fer_place* place = &self->places[(rule * PRECISION_COUNT) + precision];
+  node->place = place;
+  return place->device == NULL ? fill_place(self, rule, precision, place) : FER_OK;
+}
+
 static bool pattern_matches(const char* pattern, const fer_node* node) {
   static const char op_prefix[] = "op:";
+  if (pattern == NULL) {
+    return false;
+  }
   if (strncmp(pattern, op_prefix, strlen(op_prefix)) != 0) {
     return fer_text_matches(pattern, node->name);
   }
@@ -127,9 +139,7 @@ static fer_status place_node(const placer* self, fer_node* node) {
       precision = config->precision_rules[index].precision;
     }
   }
-  fer_place* place = &self->places[(rule * PRECISION_COUNT) + precision];
-  node->place = place;
-  return place->device == NULL ? fill_place(self, rule, precision, place) : FER_OK;
+  return put_in_place(self, rule, precision, node);
 }
 
 static fer_status place_graph(const placer* self, const fer_graph* graph) {
@@ -154,22 +164,70 @@ static fer_status fail_for_idle_rule(const char* map, const char* pattern, const
 
 fer_status fer_place_nodes(fer_module* module, const fer_config* config, fer_arena* arena,
                            fer_sites* out_sites) {
-  placer self = {.config = config, .arena = arena, .sites = out_sites};
+  placer* self = NULL;
+  FER_TRY(fer_arena_new(arena, 1, &self));
+  *self = (placer){.config = config, .arena = arena, .sites = out_sites};
+  out_sites->placer = self;
   int default_site = 0;
-  FER_TRY(add_host_site(&self));
-  FER_TRY(find_site(&self, config->device, &default_site));
-  FER_TRY(fer_arena_new(arena, (config->device_rule_count + 1) * PRECISION_COUNT, &self.places));
-  FER_TRY(fer_arena_new(arena, config->device_rule_count, &self.device_rule_matched));
-  FER_TRY(fer_arena_new(arena, config->precision_rule_count, &self.precision_rule_matched));
-  FER_TRY(place_graph(&self, module->main));
+  FER_TRY(add_host_site(self));
+  FER_TRY(find_site(self, config->device, &default_site));
+  FER_TRY(fer_arena_new(arena, (config->device_rule_count + 1) * PRECISION_COUNT, &self->places));
+  FER_TRY(fer_arena_new(arena, config->device_rule_count, &self->device_rule_matched));
+  FER_TRY(fer_arena_new(arena, config->precision_rule_count, &self->precision_rule_matched));
+  FER_TRY(place_graph(self, module->main));
   for (size_t index = 0; index < config->device_rule_count; index++) {
-    if (!self.device_rule_matched[index]) {
+    if (!self->device_rule_matched[index] && config->device_rules[index].pattern != NULL) {
       return fail_for_idle_rule("device", config->device_rules[index].pattern, module->main);
     }
   }
   for (size_t index = 0; index < config->precision_rule_count; index++) {
-    if (!self.precision_rule_matched[index]) {
+    if (!self->precision_rule_matched[index]) {
       return fail_for_idle_rule("precision", config->precision_rules[index].pattern, module->main);
+    }
+  }
+  return FER_OK;
+}
+
+/* ---- By memory ---- */
+
+/* Moves a node that is on the session's default device, with those of its subgraphs. */
+static fer_status move_node(const placer* self, size_t rule, fer_node* node) {
+  const fer_place* defaults = &self->places[self->config->device_rule_count * PRECISION_COUNT];
+  if (node->place == &defaults[node->place->precision]) {
+    FER_TRY(put_in_place(self, rule, node->place->precision, node));
+  }
+  for (const fer_attribute* attribute = fer_node_next_subgraph(node, NULL); attribute != NULL;
+       attribute = fer_node_next_subgraph(node, attribute)) {
+    for (fer_node* inner = attribute->graph->first; inner != NULL; inner = inner->next) {
+      FER_TRY(move_node(self, rule, inner));
+    }
+  }
+  return FER_OK;
+}
+
+static uint64_t free_memory(const fer_site* site) {
+  const fer_pool_stats stats = fer_pool_get_stats(site->pool);
+  /* Without a limit, a part is left to the driver and to other processes. */
+  const uint64_t ceiling = stats.limit != 0 ? stats.limit : site->device->memory / 8 * 7;
+  return ceiling > stats.in_use ? ceiling - stats.in_use : 0;
+}
+
+fer_status fer_place_by_memory(const fer_module* module, const fer_sites* sites) {
+  const placer* self = sites->placer;
+  const fer_config* config = self->config;
+  /* Packing pads weights a little, and may keep them in halves. */
+  const double weight_scale = fer_precision_allows_halves(config->precision) ? 0.65 : 1.15;
+  fer_node* node = module->main->first;
+  for (size_t rule = 0; rule < config->device_rule_count && node != NULL; rule++) {
+    if (config->device_rules[rule].pattern != NULL) {
+      continue;
+    }
+    int site = 0;
+    fer_node* rest = NULL;
+    FER_TRY(find_site(self, config->device_rules[rule].device, &site));
+    FER_TRY(fer_fill_device(node, free_memory(&sites->items[site]), weight_scale, &rest));
+    for (; node != rest; node = node->next) {
+      FER_TRY(move_node(self, rule, node));
     }
   }
   return FER_OK;

@@ -8,6 +8,7 @@
 typedef struct fer_sites {
   fer_site* items;
   size_t count;
+  struct fer_placer* placer;
 } fer_sites;
 
 /* Places every node of a module that has not been analysed yet, so that rules see the names and
@@ -15,6 +16,9 @@ typedef struct fer_sites {
  * host pool. The sites live in `arena`, which must outlive the module. */
 fer_status fer_place_nodes(fer_module* module, const fer_config* config, fer_arena* arena,
                            fer_sites* out_sites);
+
+/* Applies the device rules that have no pattern, once the module is analysed. */
+fer_status fer_place_by_memory(const fer_module* module, const fer_sites* sites);
 
 /* A rewrite that expands each composite operator which its device has no kernel for. */
 fer_status fer_expand_unclaimed(const fer_compiler* compiler, fer_graph* graph);

@@ -71,6 +71,7 @@ static fer_status compile(fer_program* program, fer_threads* threads, fer_report
   FER_TRY(fer_analyse(&compiler, module->main));
   FER_TRY(fer_report_status(report));
   fer_prune(module);
+  FER_TRY(fer_place_by_memory(module, &program->sites));
   FER_TRY(rewrite_and_settle(program, &compiler));
   FER_TRY(fer_routines_build(module, &program->routines));
   return fer_shared_cache_new(&module->arena, program->routines.step_count, false, &program->cache);

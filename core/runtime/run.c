@@ -128,22 +128,16 @@ fer_status fer_run_put_output(fer_run* run, int index, fer_tensor* tensor) {
   return FER_OK;
 }
 
-fer_status fer_run_direct_output(fer_run* run, int index, const fer_device* device) {
-  FER_TRY(check_index(run, "output", index, run->document->output_count));
+fer_status fer_run_direct_outputs(fer_run* run, const fer_device* device) {
   fer_pool* pool = NULL;
-  for (size_t site = 1; site < fer_session_site_count(run->session); site++) {
-    if (fer_session_site_at(run->session, site).device == device) {
-      pool = fer_session_site_at(run->session, site).pool;
-    }
+  FER_TRY(fer_run_require_idle(run));
+  FER_TRY(fer_session_pool_on(run->session, device, &pool));
+  for (int index = 0; index < run->document->output_count; index++) {
+    const fer_type* type = &run->session->outputs[index].type;
+    const bool moves =
+        fer_pool_device(pool) != NULL && type->kind == FER_KIND_TENSOR && type->dtype != FER_STRING;
+    run->requests[index].device_pool = moves ? pool : NULL;
   }
-  if (pool == NULL && device != NULL && device->backend->accelerator != NULL) {
-    return fer_fail(FER_INVALID_ARGUMENT,
-                    "outputs cannot be left on %s, which the session does not use; copy them there",
-                    device->name);
-  }
-  const fer_type* type = &run->session->outputs[index].type;
-  const bool can_move = type->kind == FER_KIND_TENSOR && type->dtype != FER_STRING;
-  run->requests[index].device_pool = can_move ? pool : NULL;
   return FER_OK;
 }
 

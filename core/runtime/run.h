@@ -19,9 +19,9 @@ fer_status fer_run_put_input(fer_run* run, int index, fer_value* value);
  * turns out wrong, or an overlap with another binding, fails the run with FER_INVALID_INPUT. */
 fer_status fer_run_put_output(fer_run* run, int index, fer_tensor* tensor);
 
-/* Has an output that is not bound created on `device`, which must be one of the session's. NULL
+/* Has the outputs that are not bound created on `device`, which must be one of the session's. NULL
  * stands for the host, as at first. Outputs that are no tensors, or hold strings, stay there. */
-fer_status fer_run_direct_output(fer_run* run, int index, const fer_device* device);
+fer_status fer_run_direct_outputs(fer_run* run, const fer_device* device);
 
 /* All outputs are wanted at first. Nodes that no wanted output needs do not run. */
 fer_status fer_run_want_output(fer_run* run, int index, bool wanted);

@@ -231,3 +231,17 @@ size_t fer_session_site_count(const fer_session* session) {
 fer_site fer_session_site_at(const fer_session* session, size_t index) {
   return session->usual.program->sites.items[index];
 }
+
+fer_status fer_session_pool_on(const fer_session* session, const fer_device* device,
+                               fer_pool** out_pool) {
+  const fer_sites* sites = &session->usual.program->sites;
+  const bool is_host = device == NULL || device->backend->accelerator == NULL;
+  for (size_t site = 0; site < sites->count; site++) {
+    if (is_host || sites->items[site].device == device) {
+      *out_pool = sites->items[site].pool;
+      return FER_OK;
+    }
+  }
+  return fer_fail(FER_INVALID_ARGUMENT, "the session does not use %s",
+                  device != NULL ? device->name : "the host");
+}

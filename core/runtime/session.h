@@ -25,6 +25,10 @@ const fer_port* fer_session_outputs(const fer_session* session);
 size_t fer_session_site_count(const fer_session* session);
 fer_site fer_session_site_at(const fer_session* session, size_t index);
 
+/* Fails if the session does not use the device. NULL is the host. */
+fer_status fer_session_pool_on(const fer_session* session, const fer_device* device,
+                               fer_pool** out_pool);
+
 int fer_session_thread_count(const fer_session* session);
 
 /* A node that is left after the rewrites. The strings live as long as the session. */

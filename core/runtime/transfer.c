@@ -92,3 +92,44 @@ fer_status fer_tensor_new_copy_in(fer_pool* host_pool, fer_pool* pool, fer_purpo
   *out_tensor = copy;
   return FER_OK;
 }
+
+static void* address_in_place(const fer_tensor* tensor) {
+  const fer_device* device = fer_tensor_device(tensor);
+  return device != NULL ? device->backend->accelerator->host_address(tensor) : tensor->data;
+}
+
+fer_status fer_tensor_begin_access(fer_pool* host_pool, fer_tensor* tensor, bool writable,
+                                   void** out_data) {
+  fer_device_place* place = &tensor->on_device;
+  *out_data = address_in_place(tensor);
+  if (*out_data != NULL) {
+    return FER_OK;
+  }
+  if (place->map_count == 0) {
+    FER_TRY(fer_tensor_new_copy_in(host_pool, host_pool, FER_FOR_STAGING, tensor, &place->mirror));
+    place->mirror_written = false;
+  }
+  place->map_count++;
+  place->mirror_written = place->mirror_written || writable;
+  *out_data = place->mirror->data;
+  return FER_OK;
+}
+
+fer_status fer_tensor_end_access(fer_pool* host_pool, fer_tensor* tensor) {
+  fer_device_place* place = &tensor->on_device;
+  if (address_in_place(tensor) != NULL) {
+    return FER_OK;
+  }
+  if (place->map_count == 0) {
+    return fer_fail(FER_INVALID_ARGUMENT, "the tensor is not mapped");
+  }
+  if (place->map_count == 1) {
+    if (place->mirror_written) {
+      FER_TRY(fer_tensor_transfer(host_pool, tensor, place->mirror, NULL));
+    }
+    fer_release(place->mirror);
+    place->mirror = NULL;
+  }
+  place->map_count--;
+  return FER_OK;
+}

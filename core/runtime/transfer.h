@@ -20,4 +20,10 @@ FER_MUST_CHECK fer_status fer_tensor_new_copy_in(fer_pool* host_pool, fer_pool* 
                                                  fer_purpose purpose, const fer_tensor* source,
                                                  fer_tensor** out_tensor);
 
+/* Gives the host a tensor's elements: in place where it can reach them, and else in a copy, which
+ * the last unmap writes back if any map was `writable`. Calls for one tensor must not overlap. */
+FER_MUST_CHECK fer_status fer_tensor_begin_access(fer_pool* host_pool, fer_tensor* tensor,
+                                                  bool writable, void** out_data);
+FER_MUST_CHECK fer_status fer_tensor_end_access(fer_pool* host_pool, fer_tensor* tensor);
+
 #endif

@@ -1,16 +1,21 @@
 """Devices."""
 
+import itertools
+
 from ferrule import _native
+from ferrule._errors import DeviceError
 
 
 class Device:
-    """A processor, by a name such as "cpu", or "auto" for the best one there is."""
+    """A processor, by a name such as "cpu" or "vulkan:1". "auto" is a real GPU, or else the CPU."""
 
     name: str
     description: str
     features: tuple[str, ...]
     memory: int
     """In bytes."""
+    software: bool
+    """Whether it is a GPU that the CPU emulates."""
 
     def __init__(self, name: str = "cpu") -> None:
         self._adopt(_native.device_open(name))
@@ -22,7 +27,17 @@ class Device:
         self.description = info.description
         self.features = tuple(info.features.split())
         self.memory = info.memory
+        self.software = info.software
         return self
+
+    @classmethod
+    def _of(cls, handle: _native.Device) -> "Device":
+        return cls.__new__(cls)._adopt(handle)
+
+    def traffic(self) -> tuple[int, int]:
+        """The bytes that Ferrule has copied to it from the host so far, and those copied back."""
+        info = _native.device_get_info(self._handle)
+        return info.bytes_uploaded, info.bytes_downloaded
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Device) and other.name == self.name
@@ -41,7 +56,21 @@ def as_device(device: str | Device) -> Device:
     return device if isinstance(device, Device) else Device(device)
 
 
+def survey() -> tuple[list[Device], dict[str, str]]:
+    """Returns the devices, and for each kind that has none, the reason."""
+    found: list[Device] = []
+    absent: dict[str, str] = {}
+    for kind in _native.device_get_kinds().split():
+        for number in itertools.count():
+            try:
+                found.append(Device(f"{kind}:{number}"))
+            except DeviceError as error:
+                if number == 0:
+                    absent[kind] = str(error)
+                break
+    return found, absent
+
+
 def devices() -> list[Device]:
     """Lists the devices that can be used. The first is the CPU."""
-    handles = map(_native.device_open_at, range(_native.device_get_count()))
-    return [Device.__new__(Device)._adopt(handle) for handle in handles]
+    return survey()[0]

@@ -12,6 +12,7 @@ import numpy as np
 
 from ferrule import _native
 from ferrule._arrays import share_array
+from ferrule._device import Device, as_device
 from ferrule._errors import ArgumentError, Error, InputError, TimeoutError
 from ferrule._signature import Signature
 from ferrule._tensor import Tensor, tensor_handle
@@ -94,6 +95,12 @@ class Run:
             for index in everything:
                 _native.run_select_output(self._handle, index, index in selected)
             self._selection = selection
+
+    def set_output_device(self, device: str | Device | None) -> None:
+        """Has the outputs that are not bound left on one of the session's GPUs. None is the CPU."""
+        handle = None if device is None else as_device(device)._handle
+        with self._lock:
+            _native.run_set_output_device(self._handle, handle)
 
     def reset(self) -> None:
         """Drops all bindings, and selects all outputs."""

@@ -64,7 +64,8 @@ class Session:
         model: A path, bytes, "hf://owner/repository/file.onnx", or a `Model`.
         device: A name such as "cpu" or "auto", or a `Device`.
         device_map: Devices by a glob over node names, or "op:" and a glob over operators. The first
-            match wins. Or "auto".
+            match wins. Or "auto", which fills `device`, then the GPUs of `allocators`, each up to
+            its limit, and leaves the rest to the CPU. If those name no GPU, it fills the real ones.
         fallback: Whether a node that its device cannot run moves to the CPU, or is refused.
         precision: "fp32", "fp16", "bf16", or "fast" for the quickest that the device has.
         precision_map: Precisions by pattern, as in `device_map`.
@@ -103,7 +104,8 @@ class Session:
         external_data: _loading.ExternalData | None = None,
     ) -> None:
         options = _native.options_create()
-        _options.set_devices(options, device, device_map)
+        allocators = _options.as_allocators(allocators)
+        _options.set_devices(options, device, device_map, allocators)
         _options.set_precision(options, precision, precision_map)
         _options.set_memory(options, memory_limit, allocators)
         _native.options_set_fallback(options, fallback)
@@ -146,28 +148,44 @@ class Session:
             raise ArgumentError("the session is closed")
         return loaded
 
-    def run(self, feeds: Mapping[str, Any], outputs: Iterable[str] | None = None) -> dict[str, Any]:
+    def run(
+        self,
+        feeds: Mapping[str, Any],
+        outputs: Iterable[str] | None = None,
+        output_device: str | Device | None = None,
+    ) -> dict[str, Any]:
         """Returns the outputs by name, in the model's order. Ctrl-C stops a long run.
 
-        With `outputs`, only those are computed, and they come in the order asked for.
+        With `outputs`, only those are computed, and they come in the order asked for. With a GPU
+        as `output_device`, they are tensors that stay there.
         """
-        return (self._loaded or self._require_open()).runner.run(feeds, outputs)
+        if output_device is None:
+            return (self._loaded or self._require_open()).runner.run(feeds, outputs)
+        with self.create_run(feeds, outputs, output_device) as run:
+            return run.execute()
 
     async def run_async(
-        self, feeds: Mapping[str, Any], outputs: Iterable[str] | None = None
+        self,
+        feeds: Mapping[str, Any],
+        outputs: Iterable[str] | None = None,
+        output_device: str | Device | None = None,
     ) -> dict[str, Any]:
         """As `run`, without blocking the event loop. Cancelling the task cancels the run."""
-        with self.create_run(feeds, outputs) as run:
+        with self.create_run(feeds, outputs, output_device) as run:
             return await run.execute_async()
 
     def create_run(
-        self, feeds: Mapping[str, Any] | None = None, outputs: Iterable[str] | None = None
+        self,
+        feeds: Mapping[str, Any] | None = None,
+        outputs: Iterable[str] | None = None,
+        output_device: str | Device | None = None,
     ) -> Run:
         """Returns a reusable run, with `feeds` bound and `outputs` selected."""
         loaded = self._require_open()
         run = Run(loaded.handle, loaded.signature)
         run.bind_inputs(feeds or {})
         run.select_outputs(outputs)
+        run.set_output_device(output_device)
         return run
 
     def profile(self, feeds: Mapping[str, Any]) -> list[NodeProfile]:
@@ -189,9 +207,15 @@ class Session:
     @property
     def allocators(self) -> dict[str, Allocator]:
         """The allocator of each device in use."""
-        host = Device()
-        handle = _native.session_get_allocator(self._require_open().handle, host._handle)
-        return {host.name: Allocator._of(handle, host)}
+        handle = self._require_open().handle
+        count = _native.session_get_info(handle).device_count
+        used = (Device._of(_native.session_get_device(handle, index)) for index in range(count))
+        return {
+            device.name: Allocator._of(
+                _native.session_get_allocator(handle, device._handle), device
+            )
+            for device in used
+        }
 
     def memory(self) -> dict[str, MemoryStats]:
         """The statistics of each allocator. They cover all that shares it."""

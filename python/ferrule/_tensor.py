@@ -9,10 +9,12 @@ from numpy.typing import DTypeLike
 from ferrule import _native
 from ferrule._allocator import Allocator
 from ferrule._arrays import array_of_tensor, tensor_of_array, tensor_of_dlpack
+from ferrule._constants import codes_by_name
 from ferrule._device import Device, as_device
 from ferrule._dtypes import Array, dtype_code, dtype_name, is_packed, numpy_dtype
 
 _DLPACK_CPU = (1, 0)
+_ROUTES = {code: name for name, code in codes_by_name("COPY_").items()}
 
 
 class Tensor(_native.TensorBuffer):
@@ -63,8 +65,11 @@ class Tensor(_native.TensorBuffer):
         return _native.tensor_get_info(self._handle).read_only
 
     def numpy(self) -> Array:
-        """Returns an array over the same memory; a copy for strings and elements below 8 bits."""
-        return array_of_tensor(self._handle)
+        """Returns an array over the same memory.
+
+        It is a copy for a tensor on a GPU, for strings, and for elements below 8 bits.
+        """
+        return array_of_tensor(self.to("cpu")._handle)
 
     def to(self, target: str | Device | Allocator) -> Self:
         """Returns this tensor if it is on that device, or else a copy there.
@@ -78,13 +83,22 @@ class Tensor(_native.TensorBuffer):
             target = Allocator(device)
         return self._of(_native.tensor_clone(self._handle, target._handle))
 
-    def copy_from(self, source: Any) -> None:
-        """Overwrites the elements with those of `source`, which has the same type and shape."""
-        # The source may be another view of this memory, so it is read in full first.
-        _native.tensor_copy(_native.tensor_clone(tensor_handle(source), None), self._handle)
+    def copy_from(self, source: Any) -> str:
+        """Overwrites the elements with those of `source`, which has the same type and shape.
+
+        Returns the way that they took: "direct" within one device, "shared" between two APIs on
+        one GPU, or "staged" to, from or through the host.
+        """
+        handle = tensor_handle(source)
+        if self.device == _native.tensor_get_info(handle).device == "cpu":
+            # The source may be another view of this memory, so it is read in full first.
+            handle = _native.tensor_clone(handle, None)
+        return _ROUTES[_native.tensor_copy(handle, self._handle)]
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         code = dtype_code(self.dtype)
+        if copy is False and self.device != "cpu":
+            raise ValueError(f"an array of a tensor on {self.device} is always a copy")
         if copy is False and (code == _native.DTYPE_STRING or is_packed(code)):
             raise ValueError(f"an array of {dtype_name(self.dtype)} is always a copy")
         array = self.numpy()
@@ -98,6 +112,8 @@ class Tensor(_native.TensorBuffer):
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> object:
+        if self.device != "cpu":
+            raise BufferError(f'the tensor is on {self.device}; use to("cpu") for a copy')
         if stream is not None or dl_device not in {None, _DLPACK_CPU}:
             raise BufferError("a tensor in host memory goes only to the CPU, and has no stream")
         handle = _native.tensor_clone(self._handle, None) if copy else self._handle

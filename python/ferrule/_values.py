@@ -13,7 +13,7 @@ from ferrule._arrays import array_of_tensor
 from ferrule._dtypes import dtype_code
 from ferrule._errors import InputError
 from ferrule._ports import Port
-from ferrule._tensor import tensor_handle
+from ferrule._tensor import Tensor, tensor_handle
 
 _LITERALS = (bool, int, float, complex, list, tuple)
 
@@ -73,7 +73,9 @@ def _sequence_value(port: Port, kind: int, items: Sequence[_native.Value]) -> _n
 def from_value(value: _native.Value) -> Any:
     kind = _native.value_get_kind(value)
     if kind == _native.VALUE_TENSOR:
-        return array_of_tensor(_native.value_get_tensor(value))
+        tensor = _native.value_get_tensor(value)
+        on_host = _native.tensor_get_info(tensor).device == "cpu"
+        return array_of_tensor(tensor) if on_host else Tensor._of(tensor)
     if kind == _native.VALUE_MAP:
         keys, values = (array_of_tensor(part).tolist() for part in _native.value_get_map(value))
         return dict(zip(keys, values, strict=True))

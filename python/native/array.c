@@ -58,7 +58,8 @@ bool glue_try_make_array(fer_tensor* tensor, PyObject** out_array) {
   if (!glue_check(fer_tensor_get_info(tensor, &info))) {
     return false;
   }
-  if (info.dtype >= NUMPY_DTYPE_END || numpy_dtypes[info.dtype] == NULL || info.strides != NULL) {
+  if (info.dtype >= NUMPY_DTYPE_END || numpy_dtypes[info.dtype] == NULL || info.strides != NULL ||
+      !glue_is_on_host(&info)) {
     return true;
   }
   PyObject* shape = glue_give_int64_array(info.shape, info.shape_count);

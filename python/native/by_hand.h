@@ -43,4 +43,8 @@ PyObject* glue_new_tensor_buffer(fer_tensor* tensor);
 /* Runs without the GIL. A signal handler that raises, as that of Ctrl-C does, stops the run. */
 bool glue_execute(fer_run* run);
 
+static inline bool glue_is_on_host(const fer_tensor_info* info) {
+  return strcmp(info->device, "cpu") == 0;
+}
+
 #endif

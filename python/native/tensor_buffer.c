@@ -77,6 +77,9 @@ static const char* find_refusal(const fer_tensor_info* info, const char* format,
   const bool takes_strides =
       asks_for(flags, PyBUF_STRIDES) && !asks_for(flags, PyBUF_C_CONTIGUOUS) &&
       !asks_for(flags, PyBUF_F_CONTIGUOUS) && !asks_for(flags, PyBUF_ANY_CONTIGUOUS);
+  if (!glue_is_on_host(info)) {
+    return "the tensor is on a GPU; use numpy() or to(\"cpu\") for a copy";
+  }
   if (format == NULL) {
     return "the buffer protocol cannot express this tensor's type; use numpy() or DLPack";
   }

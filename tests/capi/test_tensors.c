@@ -30,7 +30,8 @@ static void strides_are_read_as_what_they_show(void) {
   CHECK_EQUAL(fer_tensor_unmap(copy), FER_OK);
 
   CHECK_EQUAL(fer_tensor_map(reversed, 1, &data), FER_INVALID_ARGUMENT);
-  CHECK_EQUAL(fer_tensor_copy(copy, reversed), FER_INVALID_ARGUMENT);
+  fer_copy_route route = FER_COPY_STAGED;
+  CHECK_EQUAL(fer_tensor_copy(copy, reversed, &route), FER_INVALID_ARGUMENT);
   CHECK_CONTAINS(fer_error_get_message(), "read-only");
   fer_tensor_retain(reversed);
   fer_tensor_release(reversed);
