@@ -16,7 +16,7 @@ typedef struct fer_onednn_threadpool {
 } fer_onednn_threadpool;
 
 /* Returns the pointer for dnnl_threadpool_interop_stream_create(). `threads` may be NULL. */
-void* fer_onednn_threadpool_init(fer_onednn_threadpool* threadpool, struct fer_threads* threads);
+void* fer_onednn_threadpool_init(fer_onednn_threadpool* room, struct fer_threads* threads);
 
 /* Calls `function`, and turns any exception from the oneDNN calls in it into a status. */
 dnnl_status_t fer_onednn_guard(dnnl_status_t (*function)(void* context), void* context);
