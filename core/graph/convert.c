@@ -69,16 +69,6 @@ void fer_store_bits(int width, void* data, int64_t index, uint64_t bits) {
   }
 }
 
-int64_t fer_truncate(double value) {
-  if (value >= 0x1p63) {
-    return INT64_MAX;
-  }
-  if (value <= -0x1p63) {
-    return INT64_MIN;
-  }
-  return isnan(value) ? 0 : (int64_t)value;
-}
-
 static int64_t load_whole(fer_dtype dtype, const void* data, int64_t index) {
   const int width = fer_dtype_bits(dtype);
   const uint64_t bits = fer_load_bits(width, data, index);

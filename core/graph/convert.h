@@ -10,7 +10,15 @@
 /* Rounds towards zero, and saturates; a NaN gives 0. This is how a float becomes an integer. A
  * narrower integer type then keeps the low bits, as it does of any integer. But the packed ones
  * give 0 for a float out of their range, as in the ONNX test suite. */
-int64_t fer_truncate(double value);
+static inline int64_t fer_truncate(double value) {
+  if (value > -0x1p63 && value < 0x1p63) {
+    return (int64_t)value;
+  }
+  if (value > 0) {
+    return INT64_MAX;
+  }
+  return value < 0 ? INT64_MIN : 0;
+}
 
 /* An element of `width` bits (at most 64), as it is stored. */
 uint64_t fer_load_bits(int width, const void* data, int64_t index);

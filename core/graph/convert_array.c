@@ -92,6 +92,12 @@ static void store_reals(fer_dtype dtype, void* to, const double* from, int64_t c
     CONVERT_EACH(double, float)
   } else if (dtype == FER_BOOL) {
     CONVERT_EACH(double, bool)
+  } else if (fer_dtype_in(dtype, FER_INTEGERS & ~FER_ONLY(FER_UINT64))) {
+    int64_t wholes[CHUNK];
+    for (int64_t i = 0; i < count; i++) {
+      wholes[i] = fer_truncate(from[i]);
+    }
+    store_wholes(dtype, to, wholes, count);
   } else {
     for (int64_t i = 0; i < count; i++) {
       fer_store_double(dtype, to, i, from[i]);

@@ -73,12 +73,6 @@ static inline uint64_t combine_wholes(const fer_arithmetic* arithmetic, fer_wide
   const bool is_signed = arithmetic->inputs[0] != FER_UINT64;
   const uint64_t fill = is_signed && a.whole < 0 ? UINT64_MAX : 0;
   switch (arithmetic->kind) {
-    case FER_BINARY_ADD:
-      return a.bits + b.bits;
-    case FER_BINARY_SUB:
-      return a.bits - b.bits;
-    case FER_BINARY_MUL:
-      return a.bits * b.bits;
     case FER_BINARY_MIN:
       return (is_signed ? a.whole < b.whole : a.bits < b.bits) ? a.bits : b.bits;
     case FER_BINARY_MAX:
@@ -107,10 +101,19 @@ static void compare(fer_binary_kind kind, fer_dtype wide_dtype, uint8_t* to, con
   const bool if_less = kind == FER_BINARY_LESS || kind == FER_BINARY_LESS_OR_EQUAL;
   const bool if_greater = kind == FER_BINARY_GREATER || kind == FER_BINARY_GREATER_OR_EQUAL;
   const bool if_equal = kind != FER_BINARY_LESS && kind != FER_BINARY_GREATER;
+  if (wide_dtype == FER_FLOAT64) {
+    for (int64_t i = 0; i < count; i++) {
+      to[i] = (if_equal & (a[i].real == b[i].real)) | (if_less & (a[i].real < b[i].real)) |
+              (if_greater & (a[i].real > b[i].real));
+    }
+    return;
+  }
+  const uint8_t outcomes[] = {if_less, if_equal, if_greater};
+  const uint64_t sign = wide_dtype == FER_INT64 ? (uint64_t)1 << 63 : 0;
   for (int64_t i = 0; i < count; i++) {
-    const bool equal = wide_dtype == FER_FLOAT64 ? a[i].real == b[i].real : a[i].bits == b[i].bits;
-    to[i] = (if_equal && equal) || (if_less && fer_wide_less(wide_dtype, a[i], b[i])) ||
-            (if_greater && fer_wide_less(wide_dtype, b[i], a[i]));
+    const uint64_t x = a[i].bits ^ sign;
+    const uint64_t y = b[i].bits ^ sign;
+    to[i] = outcomes[(x >= y) + (x > y)];
   }
 }
 
@@ -124,6 +127,15 @@ static void combine(fer_arithmetic arithmetic, fer_dtype wide_dtype, void* to, f
   if (wide_dtype == FER_FLOAT64) {
     for (int64_t i = 0; i < count; i++) {
       a[i].real = combine_reals(arithmetic.kind, a[i].real, b[i].real);
+    }
+  } else if (arithmetic.kind == FER_BINARY_ADD || arithmetic.kind == FER_BINARY_SUB) {
+    const uint64_t sign = arithmetic.kind == FER_BINARY_ADD ? 1 : UINT64_MAX;
+    for (int64_t i = 0; i < count; i++) {
+      a[i].bits += sign * b[i].bits;
+    }
+  } else if (arithmetic.kind == FER_BINARY_MUL) {
+    for (int64_t i = 0; i < count; i++) {
+      a[i].bits *= b[i].bits;
     }
   } else {
     for (int64_t i = 0; i < count; i++) {

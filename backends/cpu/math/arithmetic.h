@@ -6,8 +6,8 @@
 #include "core/ops/math/binary.h"
 
 typedef struct fer_arithmetic {
-  fer_binary_kind kind;
-  fer_dtype inputs[2]; /* they differ only for Pow */
+  fer_binary_kind kind; /* comes first, so that the struct can stand for it as a context */
+  fer_dtype inputs[2];  /* they differ only for Pow */
   fer_dtype output;
 } fer_arithmetic;
 

@@ -85,7 +85,9 @@ static fer_status reshape_binary(fer_call* call) {
   plan->arithmetic.inputs[0] = dtype;
   plan->arithmetic.inputs[1] = call->inputs[1].dtype;
   plan->function = dtype == FER_FLOAT32 ? fast_function(call, plan->arithmetic.kind) : NULL;
-  if (plan->function == NULL) {
+  if (dtype == FER_BOOL && plan->arithmetic.kind != FER_BINARY_EQUAL) {
+    plan->function = FER_SIMD_SELECT(fer_binary)->logic;
+  } else if (plan->function == NULL) {
     plan->function = dtype == FER_STRING ? equal_strings_tile : fer_arithmetic_tile;
   }
   return FER_OK;

@@ -86,8 +86,7 @@ static uint64_t apply_to_whole(fer_unary_kind kind, fer_dtype wide_dtype, fer_wi
       return 0 - x.bits;
     case FER_UNARY_SIGN:
       return negative ? UINT64_MAX : x.bits != 0;
-    case FER_UNARY_NOT:
-      return x.bits == 0;
+
     case FER_UNARY_BITWISE_NOT:
       return ~x.bits;
     default: /* Relu */
@@ -150,6 +149,9 @@ static void run_chunks(void* context, int64_t begin, int64_t end, int worker) {
   const float* from = call->inputs[0].data;
   if (unary->fast != NULL) {
     unary->fast(to + start, from + start, stop - start);
+  } else if (unary->kind == FER_UNARY_NOT) {
+    FER_SIMD_SELECT(fer_unary)->invert(fer_operand_at(&call->outputs[0], start),
+                                       fer_operand_at(&call->inputs[0], start), stop - start);
   } else if (unary->fast_activation != NULL) {
     fer_activation activation = unary->activation;
     if (is_clip(unary)) {
@@ -171,7 +173,7 @@ static int element_cost(const unary_state* unary) {
   if (unary->fast_activation != NULL) {
     return unary->activation.kind >= FER_ACTIVATION_SIGMOID ? 8 : 2;
   }
-  return 64;
+  return unary->kind == FER_UNARY_NOT ? 1 : 64;
 }
 
 static fer_status run_unary(fer_call* call) {

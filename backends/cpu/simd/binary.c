@@ -155,17 +155,49 @@ DEFINE_COMPARISON(less_or_equal_tile, LESS | EQUAL)
 DEFINE_COMPARISON(greater_tile, GREATER)
 DEFINE_COMPARISON(greater_or_equal_tile, GREATER | EQUAL)
 
+/* The output is either apart from an input or the very same array, so loops can be vectorised. */
+#if defined(__clang__)
+#define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
+/* Each of the three operators is (x & y & with_and) ^ ((x ^ y) & with_xor). */
+FER_INLINE void logic_row(uint8_t* to, const uint8_t* a, const uint8_t* b, bool b_steps,
+                          int64_t count, fer_binary_kind kind) {
+  const uint8_t with_and = kind != FER_BINARY_XOR;
+  const uint8_t with_xor = kind != FER_BINARY_AND;
+  const uint8_t first = b[0];
+  INDEPENDENT
+  for (int64_t i = 0; i < count; i++) {
+    const uint8_t x = a[i] != 0;
+    const uint8_t y = (b_steps ? b[i] : first) != 0;
+    to[i] = (x & y & with_and) ^ ((x ^ y) & with_xor);
+  }
+}
+
+static void logic_tile(const fer_tile* tile, const void* context) {
+  const fer_binary_kind kind = *(const fer_binary_kind*)context;
+  const int first = tile->steps[0] != 0 ? 0 : 1;
+  for (int64_t row = 0; row < tile->rows; row++) {
+    uint8_t* to = (uint8_t*)tile->output + (row * tile->columns);
+    const uint8_t* a = (const uint8_t*)tile->inputs[first] + (row * tile->row_strides[first]);
+    const uint8_t* b =
+        (const uint8_t*)tile->inputs[1 - first] + (row * tile->row_strides[1 - first]);
+    if (tile->steps[1 - first] != 0) {
+      logic_row(to, a, b, true, tile->columns, kind);
+    } else {
+      logic_row(to, a, b, false, tile->columns, kind);
+    }
+  }
+}
+
 FER_INLINE void choose_row(uint32_t* to, const uint8_t* condition, int64_t condition_step,
                            const uint32_t* yes, int64_t yes_step, const uint32_t* no,
                            int64_t no_step, int64_t count) {
   const uint32_t first_yes = yes[0];
   const uint32_t first_no = no[0];
-  /* The output is either apart from an input or the very same array. */
-#if defined(__clang__)
-#pragma clang loop vectorize(assume_safety)
-#else
-#pragma GCC ivdep
-#endif
+  INDEPENDENT
   for (int64_t i = 0; i < count; i++) {
     const uint32_t mask = condition[i * condition_step] != 0 ? UINT32_MAX : 0;
     to[i] =
@@ -219,4 +251,5 @@ const fer_binary_routines FER_SIMD(fer_binary) = {
     .square = square_tile,
     .cube = cube_tile,
     .where = where_tile,
+    .logic = logic_tile,
 };

@@ -1,5 +1,5 @@
-/* Tiles of float32 binary operators. The output may be an input of the same size. No routine reads
- * its context. */
+/* Tiles of float32 binary operators. The output may be an input of the same size. Only `logic`
+ * reads its context. */
 #ifndef FERRULE_BACKENDS_CPU_SIMD_BINARY_H_
 #define FERRULE_BACKENDS_CPU_SIMD_BINARY_H_
 
@@ -12,6 +12,8 @@ typedef struct fer_binary_routines {
   fer_tile_function square;                    /* these two are of input 0 */
   fer_tile_function cube;
   fer_tile_function where; /* for any elements of four bytes */
+                           /* And, Or or Xor of booleans. Its context is the fer_binary_kind. */
+  fer_tile_function logic;
 } fer_binary_routines;
 
 FER_SIMD_DECLARE(fer_binary_routines, fer_binary);

@@ -6,7 +6,8 @@
 #include "core/base/checked.h"
 
 enum {
-  SHORT_ROW = 8,    /* rows up to this long are turned into columns */
+  SHORT_ROW = 8, /* rows up to this long are turned into columns */
+  FEW_ROWS = 8,
   SUM_BLOCK = 4096, /* elements that are added up in float32 */
 };
 
@@ -84,8 +85,9 @@ FER_INLINE power_sums exponentiate(float* to, const float* from, int64_t count, 
   return sums;
 }
 
-FER_INLINE void one_row(float* to, const float* from, int64_t count, bool logarithm) {
-  const float largest = largest_of(from, count);
+/* Returns the factor that finishes the row, or for `logarithm` the offset. */
+FER_INLINE float exponentiate_row(float* to, const float* from, int64_t count, float largest,
+                                  bool logarithm) {
   double rest = 0;
   double ones = 0;
   for (int64_t i = 0; i < count; i += SUM_BLOCK) {
@@ -94,11 +96,26 @@ FER_INLINE void one_row(float* to, const float* from, int64_t count, bool logari
     rest += fer_vector_sum(sums.rest);
     ones += logarithm ? fer_vector_sum(sums.ones) : 0;
   }
-  const fer_vector scale = fer_vector_splat(logarithm ? 1 : 1 / (float)rest);
-  const fer_vector offset = fer_vector_splat(logarithm ? -log1pf((float)(rest + (ones - 1))) : 0);
-  for (int64_t i = 0; i < count; i += FER_LANES) {
-    const fer_vector x = fer_vector_load_up_to(to + i, count - i);
-    fer_vector_store_up_to(to + i, fer_vector_fma(x, scale, offset), count - i);
+  return logarithm ? -log1pf((float)(rest + (ones - 1))) : 1 / (float)rest;
+}
+
+/* Each step of a row waits for a reduction, so it is taken for several rows before the next is. */
+FER_INLINE void few_rows(float* to, const float* from, int64_t rows, int64_t columns,
+                         bool logarithm) {
+  float values[FEW_ROWS];
+  for (int64_t row = 0; row < rows; row++) {
+    values[row] = largest_of(from + (row * columns), columns);
+  }
+  for (int64_t row = 0; row < rows; row++) {
+    const int64_t start = row * columns;
+    values[row] = exponentiate_row(to + start, from + start, columns, values[row], logarithm);
+  }
+  for (int64_t row = 0; row < rows; row++, to += columns) {
+    const float value = values[row];
+    for (int64_t i = 0; i < columns; i += FER_LANES) {
+      const fer_vector x = fer_vector_load_up_to(to + i, columns - i);
+      fer_vector_store_up_to(to + i, logarithm ? x + value : x * value, columns - i);
+    }
   }
 }
 
@@ -127,11 +144,13 @@ static void each_row(float* to, const float* from, int64_t rows, int64_t columns
     short_rows(to, from, rows, columns, logarithm);
     return;
   }
-  for (int64_t row = 0; row < rows; row++) {
+  const int64_t at_once = fer_clamp(SUM_BLOCK / columns, 1, FEW_ROWS);
+  for (int64_t row = 0; row < rows; row += at_once) {
+    const int64_t start = row * columns;
     if (logarithm) {
-      one_row(to + (row * columns), from + (row * columns), columns, true);
+      few_rows(to + start, from + start, fer_min(at_once, rows - row), columns, true);
     } else {
-      one_row(to + (row * columns), from + (row * columns), columns, false);
+      few_rows(to + start, from + start, fer_min(at_once, rows - row), columns, false);
     }
   }
 }

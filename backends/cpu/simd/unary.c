@@ -65,18 +65,28 @@ DEFINE_MAP(map_erf, fer_vector_erf(x))
 DEFINE_MAP(map_sin, sinusoid(x, 0, sinf))
 DEFINE_MAP(map_cos, sinusoid(x, 0.5f, cosf))
 
-const fer_unary_routines FER_SIMD(fer_unary) = {{
-    [FER_UNARY_ABS] = map_abs,
-    [FER_UNARY_NEG] = map_neg,
-    [FER_UNARY_SIGN] = map_sign,
-    [FER_UNARY_RECIPROCAL] = map_reciprocal,
-    [FER_UNARY_SQRT] = map_sqrt,
-    [FER_UNARY_FLOOR] = map_floor,
-    [FER_UNARY_CEIL] = map_ceil,
-    [FER_UNARY_ROUND] = map_round,
-    [FER_UNARY_EXP] = map_exp,
-    [FER_UNARY_LOG] = map_log,
-    [FER_UNARY_ERF] = map_erf,
-    [FER_UNARY_SIN] = map_sin,
-    [FER_UNARY_COS] = map_cos,
-}};
+static void invert(uint8_t* to, const uint8_t* from, int64_t count) {
+  for (int64_t i = 0; i < count; i++) {
+    to[i] = from[i] == 0;
+  }
+}
+
+const fer_unary_routines FER_SIMD(fer_unary) = {
+    .invert = invert,
+    .of_kind =
+        {
+            [FER_UNARY_ABS] = map_abs,
+            [FER_UNARY_NEG] = map_neg,
+            [FER_UNARY_SIGN] = map_sign,
+            [FER_UNARY_RECIPROCAL] = map_reciprocal,
+            [FER_UNARY_SQRT] = map_sqrt,
+            [FER_UNARY_FLOOR] = map_floor,
+            [FER_UNARY_CEIL] = map_ceil,
+            [FER_UNARY_ROUND] = map_round,
+            [FER_UNARY_EXP] = map_exp,
+            [FER_UNARY_LOG] = map_log,
+            [FER_UNARY_ERF] = map_erf,
+            [FER_UNARY_SIN] = map_sin,
+            [FER_UNARY_COS] = map_cos,
+        },
+};

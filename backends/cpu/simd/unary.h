@@ -9,6 +9,7 @@ typedef void (*fer_float_map)(float* to, const float* from, int64_t count);
 
 typedef struct fer_unary_routines {
   fer_float_map of_kind[FER_UNARY_COUNT]; /* NULL for the kinds that have no fast form */
+  void (*invert)(uint8_t* to, const uint8_t* from, int64_t count); /* Not, of booleans */
 } fer_unary_routines;
 
 FER_SIMD_DECLARE(fer_unary_routines, fer_unary);

@@ -160,6 +160,29 @@ static void where_picks_each_element(void) {
   }
 }
 
+static void logic_takes_any_nonzero_byte_as_true(void) {
+  uint8_t values[3 * LONGEST];
+  uint8_t expected[3 * LONGEST];
+  for (size_t i = 0; i < sizeof values; i++) {
+    values[i] = (uint8_t)(i * i % 7 % 3);
+  }
+  for (fer_binary_kind kind = FER_BINARY_AND; kind <= FER_BINARY_XOR; kind++) {
+    for (int patterns = 0; patterns < 16; patterns++) {
+      fer_tile tile = make_tile(3, (patterns & 5) != 0 ? 67 : 1, 2, patterns);
+      tile.inputs[0] = values;
+      tile.inputs[1] = values + 2;
+      FER_SIMD_FOR(fer_binary, isa)->logic(&tile, &kind);
+      tile.output = expected;
+      fer_arithmetic_tile(&tile, &(fer_arithmetic){kind, {FER_BOOL, FER_BOOL}, FER_BOOL});
+      CHECK(memcmp((uint8_t*)results, expected, 3 * tile.columns) == 0);
+    }
+  }
+  FER_SIMD_FOR(fer_unary, isa)->invert(expected, values, sizeof values);
+  for (size_t i = 0; i < sizeof values; i++) {
+    CHECK_EQUAL(expected[i], values[i] == 0);
+  }
+}
+
 static void check_conversion(fer_conversion convert, fer_dtype to, fer_dtype from) {
   static float expected[SAMPLES];
   if (convert == NULL) {
@@ -191,6 +214,7 @@ int main(void) {
     RUN(activations_match_their_plain_definitions);
     RUN(binary_tiles_match_the_plain_ones);
     RUN(where_picks_each_element);
+    RUN(logic_takes_any_nonzero_byte_as_true);
     RUN(conversions_match_the_plain_ones);
   }
   return 0;
