@@ -12,7 +12,7 @@
 
 static size_t page_size(void) { return (size_t)sysconf(_SC_PAGESIZE); }
 
-static fer_status fail_with_errno(void) {
+fer_status fer_fail_with_errno(void) {
   const int code = errno;
   char reason[128] = "unknown error";
   (void)strerror_r(code, reason, sizeof(reason));
@@ -45,7 +45,7 @@ static fer_status new_empty_mapping(fer_pool* pool, fer_mapping** out_mapping) {
 static fer_status resolve_range(int descriptor, uint64_t offset, uint64_t* size) {
   struct stat file;
   if (fstat(descriptor, &file) != 0) {
-    return fail_with_errno();
+    return fer_fail_with_errno();
   }
   if (!S_ISREG(file.st_mode)) {
     return fer_fail(FER_FILE_FAILED, "it is %s",
@@ -77,7 +77,7 @@ static fer_status map_range(fer_pool* pool, int descriptor, uint64_t offset, uin
     const char* pages =
         mmap(NULL, lead + size, PROT_READ, MAP_PRIVATE, descriptor, (off_t)(offset - lead));
     if (pages == MAP_FAILED) {
-      const fer_status status = fail_with_errno();
+      const fer_status status = fer_fail_with_errno();
       fer_error_current()->shortage =
           (fer_shortage){.requested = size, .purpose = fer_purpose_name(FER_FOR_WEIGHTS)};
       fer_release(mapping);
@@ -98,7 +98,7 @@ fer_status fer_mapping_of_path(fer_pool* pool, const char* path, fer_mapping** o
   const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
   fer_status status = FER_OK;
   if (descriptor < 0) {
-    status = fail_with_errno();
+    status = fer_fail_with_errno();
   } else {
     status = map_range(pool, descriptor, 0, 0, out_mapping);
     close(descriptor);

@@ -4,6 +4,11 @@
 
 #include "core/base/pool.h"
 
+enum { FER_PATH_CAPACITY = 4096 };
+
+/* Records why the last system call on a file failed. */
+fer_status fer_fail_with_errno(void);
+
 /* Counted. A mapped file counts towards its pool's `mapped` statistic while this lives. */
 typedef struct fer_mapping {
   fer_object object;

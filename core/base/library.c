@@ -3,16 +3,11 @@
 #include <dlfcn.h>
 #include <string.h>
 
+#include "core/base/file.h"
 #include "core/base/text.h"
 
-enum { MAX_PATH_SIZE = 4096 };
-
-fer_status fer_library_load_function(const char* path, const char* name, void* out_pointer) {
-  char file[MAX_PATH_SIZE] = "";
-  if (strlen(path) + sizeof("./") > sizeof(file)) {
-    return fer_fail(FER_FILE_FAILED, "cannot load \"%.200s...\": the path is too long", path);
-  }
-  fer_text_append(file, sizeof(file), "%s%s", strchr(path, '/') == NULL ? "./" : "", path);
+static fer_status load_function(const char* file, const char* path, const char* name,
+                                void* out_pointer) {
   void* library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
   if (library == NULL) {
     return fer_fail(FER_FILE_FAILED, "cannot load \"%s\": %s", path, dlerror());
@@ -24,4 +19,24 @@ fer_status fer_library_load_function(const char* path, const char* name, void* o
   }
   memcpy(out_pointer, (const void*)&function, sizeof(function));
   return FER_OK;
+}
+
+fer_status fer_library_load_function(const char* path, const char* name, void* out_pointer) {
+  char file[FER_PATH_CAPACITY] = "";
+  if (strlen(path) + sizeof("./") > sizeof(file)) {
+    return fer_fail(FER_FILE_FAILED, "cannot load \"%.200s...\": the path is too long", path);
+  }
+  fer_text_append(file, sizeof(file), "%s%s", strchr(path, '/') == NULL ? "./" : "", path);
+  return load_function(file, path, name, out_pointer);
+}
+
+fer_status fer_library_find_function(const char* const* files, const char* name,
+                                     void* out_pointer) {
+  for (const char* const* file = files; *file != NULL; file++) {
+    if (load_function(*file, *file, name, out_pointer) == FER_OK) {
+      return FER_OK;
+    }
+  }
+  /* Once more, for the reason that the usual name gives. */
+  return load_function(*files, *files, name, out_pointer);
 }

@@ -10,4 +10,8 @@
 FER_MUST_CHECK fer_status fer_library_load_function(const char* path, const char* name,
                                                     void* out_pointer);
 
+/* The same for the first of `files` that the system's search finds. The list ends with NULL. */
+FER_MUST_CHECK fer_status fer_library_find_function(const char* const* files, const char* name,
+                                                    void* out_pointer);
+
 #endif
