@@ -70,3 +70,5 @@ QUANTISED = Agreement(norm_error, 0.2)
 # A vocoder that is fed wrapped phases gives another waveform for the same speech. On Kokoro, ONNX
 # Runtime's samples move by half the peak, its spectrum by 2.5 dB and its length by 3%.
 SPEECH = Agreement(spectrum_error, 6.0)
+# Both at once: noise of 1e-6 in quantised Kokoro's style moves ONNX Runtime's spectrum by 5.8 dB.
+QUANTISED_SPEECH = Agreement(spectrum_error, 10.0)

@@ -46,7 +46,7 @@ MODELS = {
     "kokoro-quantised": Model(
         partial(kokoro, "onnx/model_quantized.onnx"),
         inputs.kokoro_phonemes,
-        agreement.SPEECH,
+        agreement.QUANTISED_SPEECH,
     ),
     "piper": Model(
         partial(piper, "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"), inputs.piper_phonemes

@@ -8,7 +8,7 @@ import pytest
 
 import ferrule
 from benchmarks.engines import load_oracle
-from benchmarks.models.agreement import FLOAT32, SPEECH, norm_error
+from benchmarks.models.agreement import FLOAT32, norm_error, spectrum_error
 from benchmarks.models.catalogue import MODELS
 from tests.support import run_ferrule
 from tests.support.paths import path_or_skip
@@ -66,7 +66,7 @@ def with_real_edge_bins(model):
 def open_both(name, **options):
     path = path_or_skip(MODELS[name].path)
     session = ferrule.Session(path, threads=THREADS, **options)
-    if MODELS[name].agreement is not SPEECH:
+    if MODELS[name].agreement.measure is not spectrum_error:
         return session, load_oracle(str(path), THREADS)
     with tempfile.NamedTemporaryFile(suffix=".onnx") as exact:
         onnx.save(with_real_edge_bins(onnx.load(path)), exact.name)
