@@ -89,27 +89,14 @@ static fer_status normal_run(fer_call* call) {
   return run_job(call, (call->outputs[0].count + 1) / 2, 100, normal_task);
 }
 
-/* A finer grid than the type's own would round some fractions up to 1. */
-static int significand_bits(fer_dtype dtype) {
-  switch (dtype) {
-    case FER_BFLOAT16:
-      return 8;
-    case FER_FLOAT16:
-      return 11;
-    case FER_FLOAT32:
-      return 24;
-    default:
-      return 53;
-  }
-}
-
 static void uniform_task(void* context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const job* job = context;
   const fer_operand* output = &job->call->outputs[0];
   const double low = fer_node_float(job->call->node, "low", 0);
   const double high = fer_node_float(job->call->node, "high", 1);
-  const int bits = significand_bits(output->dtype);
+  /* A finer grid than the type's own would round some fractions up to 1. */
+  const int bits = fer_dtype_significant_bits(output->dtype);
   for (int64_t i = begin; i < end; i++) {
     fer_set_element(output, i, low + ((high - low) * draw(job, i, bits)));
   }

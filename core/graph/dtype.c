@@ -58,3 +58,20 @@ size_t fer_dtype_bytes(fer_dtype dtype, int64_t count) {
   /* Where size_t is narrow, a size that no allocation can have. */
   return bytes < SIZE_MAX / 2 ? (size_t)bytes : (SIZE_MAX / 2) + 1;
 }
+
+int fer_dtype_significant_bits(fer_dtype dtype) {
+  switch (dtype) {
+    case FER_BOOL:
+      return 1;
+    case FER_BFLOAT16:
+      return 8;
+    case FER_FLOAT16:
+      return 11;
+    case FER_FLOAT32:
+      return 24;
+    case FER_FLOAT64:
+      return 53;
+    default:
+      return fer_dtype_bits(dtype) - fer_dtype_in(dtype, FER_SIGNED_INTEGERS);
+  }
+}

@@ -82,6 +82,9 @@ fer_dtype fer_dtype_named(const char* name, size_t size);
 
 int fer_dtype_bits(fer_dtype dtype);
 
+/* The binary digits that a bool or one of FER_NUMBERS holds exactly. */
+int fer_dtype_significant_bits(fer_dtype dtype);
+
 /* Bytes in one element; 0 for a packed type. */
 static inline size_t fer_dtype_size(fer_dtype dtype) { return (size_t)fer_dtype_bits(dtype) / 8; }
 

@@ -6,26 +6,9 @@
 #include "core/passes/arithmetic.h"
 #include "core/passes/linear.h"
 
-static int significant_bits(fer_dtype dtype) {
-  switch (dtype) {
-    case FER_BOOL:
-      return 1;
-    case FER_BFLOAT16:
-      return 8;
-    case FER_FLOAT16:
-      return 11;
-    case FER_FLOAT32:
-      return 24;
-    case FER_FLOAT64:
-      return 53;
-    default:
-      return fer_dtype_bits(dtype) - fer_dtype_in(dtype, FER_SIGNED_INTEGERS);
-  }
-}
-
 static bool keeps_every_value(fer_dtype from, fer_dtype to) {
   if (!fer_dtype_in(from, FER_NUMBERS | FER_ONLY(FER_BOOL)) || !fer_dtype_in(to, FER_NUMBERS) ||
-      significant_bits(to) < significant_bits(from)) {
+      fer_dtype_significant_bits(to) < fer_dtype_significant_bits(from)) {
     return false;
   }
   if (fer_dtype_in(from, FER_FLOATS)) {
