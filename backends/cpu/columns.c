@@ -60,16 +60,17 @@ static void deform_task(void* context, int64_t begin, int64_t end, int worker) {
   fer_tap* taps = fer_scratch_of_worker(call, plan->scratch, worker);
   for (int64_t row = begin; row < end; row++) {
     const int64_t first_channel = row / plan->taps * channels;
+    const int64_t output_row = (first_channel * plan->taps) + (row % plan->taps);
     for (int64_t first = 0; first < plan->positions; first += POINTS_IN_BLOCK) {
       const int64_t count = fer_min(POINTS_IN_BLOCK, plan->positions - first);
       for (int64_t i = 0; i < count; i++) {
         find_deformed_taps(call, row, first + i, taps + (i * corners));
       }
-      for (int64_t channel = first_channel; channel < first_channel + channels; channel++) {
-        const int64_t output_row = (channel * plan->taps) + (row % plan->taps);
-        fer_apply_taps(&call->inputs[0], channel * plan->pixels, taps, corners, count,
-                       &call->outputs[0], (output_row * plan->positions) + first);
-      }
+      const fer_channel_layout from = {&call->inputs[0], first_channel * plan->pixels,
+                                       plan->pixels};
+      const fer_channel_layout to = {&call->outputs[0], (output_row * plan->positions) + first,
+                                     plan->taps * plan->positions};
+      fer_apply_taps(from, to, channels, taps, corners, count);
     }
   }
 }

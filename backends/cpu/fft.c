@@ -70,18 +70,22 @@ static inline void butterfly_4(fer_complex* x) {
 }
 
 /* Values j and radix - j meet conjugate roots, so they are taken in pairs. */
-static inline void butterfly_odd(fer_complex* x, int radix, const fer_complex* roots) {
+__attribute__((always_inline)) static inline void butterfly_odd(fer_complex* x, int radix,
+                                                                const fer_complex* roots) {
   fer_complex sums[(MAX_RADIX / 2) + 1];
   fer_complex differences[(MAX_RADIX / 2) + 1];
   const fer_complex first = x[0];
+#pragma GCC unroll 4
   for (int j = 1; 2 * j < radix; j++) {
     sums[j] = add(x[j], x[radix - j]);
     differences[j] = times_minus_i(subtract(x[j], x[radix - j]));
     x[0] = add(x[0], sums[j]);
   }
+#pragma GCC unroll 4
   for (int k = 1; 2 * k < radix; k++) {
     fer_complex cosines = first;
     fer_complex sines = {0, 0};
+#pragma GCC unroll 4
     for (int j = 1; 2 * j < radix; j++) {
       const fer_complex root = roots[j * k % radix];
       cosines = add(cosines, scale(sums[j], root.real));
@@ -104,7 +108,9 @@ __attribute__((always_inline)) static inline void run_pass(const fer_fft* fft, i
   }
   for (int64_t start = 0; start < span; start += stride) {
     for (int64_t lane = 0; lane < stride; lane++) {
-      fer_complex x[MAX_RADIX] = {from[start + lane]};
+      fer_complex x[MAX_RADIX];
+      x[0] = from[start + lane];
+#pragma GCC unroll 4
       for (int j = 1; j < radix; j++) {
         x[j] = from[start + lane + (j * span)];
       }
@@ -117,6 +123,7 @@ __attribute__((always_inline)) static inline void run_pass(const fer_fft* fft, i
       }
       fer_complex* target = &to[(start * radix) + lane];
       target[0] = x[0];
+#pragma GCC unroll 4
       for (int k = 1; k < radix; k++) {
         target[k * stride] = multiply(x[k], fft->twiddles[k * start]);
       }

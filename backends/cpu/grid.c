@@ -118,14 +118,16 @@ static void grid_sample_task(void* context, int64_t begin, int64_t end, int work
     for (int64_t i = 0; i < count; i++) {
       find_taps(call, begin + i, taps + (i * plan->taps));
     }
-    for (int64_t channel = image * channels; channel < (image + 1) * channels; channel++) {
-      const int64_t from = channel * plan->pixels;
-      const int64_t to = (channel * plan->points) + first;
-      if (plan->taps == 1 && input->dtype != FER_FLOAT32) {
-        copy_nearest(input, from, taps, count, &call->outputs[0], to);
-      } else {
-        fer_apply_taps(input, from, taps, plan->taps, count, &call->outputs[0], to);
+    const fer_channel_layout from = {input, image * channels * plan->pixels, plan->pixels};
+    const fer_channel_layout to = {&call->outputs[0], (image * channels * plan->points) + first,
+                                   plan->points};
+    if (plan->taps == 1 && input->dtype != FER_FLOAT32) {
+      for (int64_t i = 0; i < channels; i++) {
+        copy_nearest(input, from.first + (i * from.stride), taps, count, to.operand,
+                     to.first + (i * to.stride));
       }
+    } else {
+      fer_apply_taps(from, to, channels, taps, plan->taps, count);
     }
     begin += count;
   }

@@ -28,9 +28,16 @@ static inline int fer_extend_taps(fer_tap* taps, int count, const fer_tap* axis_
   return count * axis_count;
 }
 
-/* Writes `points` adjacent results from `output_index` on. Each is the weighted sum of its
- * `tap_count` taps into the channel that starts at `input_index`. Both have one numeric type. */
-void fer_apply_taps(const fer_operand* input, int64_t input_index, const fer_tap* taps,
-                    int tap_count, int64_t points, const fer_operand* output, int64_t output_index);
+/* Where the same place in each of several channels lies, in elements. */
+typedef struct fer_channel_layout {
+  const fer_operand* operand;
+  int64_t first;
+  int64_t stride;
+} fer_channel_layout;
+
+/* Writes `points` adjacent results in each channel. Each is the weighted sum of its `tap_count`
+ * taps. The input and the output have one numeric type. */
+void fer_apply_taps(fer_channel_layout input, fer_channel_layout output, int64_t channels,
+                    const fer_tap* taps, int tap_count, int64_t points);
 
 #endif

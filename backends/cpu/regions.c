@@ -3,6 +3,7 @@
 
 #include "backends/cpu/elements.h"
 #include "backends/cpu/families.h"
+#include "backends/cpu/interpolation.h"
 #include "core/base/checked.h"
 #include "core/ops/sampling.h"
 
@@ -30,6 +31,8 @@ static fer_status check_regions(const fer_call* call, const fer_operand* images,
 }
 
 /* ---- RoiAlign ---- */
+
+enum { MAX_LISTED_SAMPLES = 64 };
 
 /* A position on one axis, between two pixels. */
 typedef struct sample {
@@ -125,24 +128,57 @@ static double pool_bin(const fer_operand* input, int64_t channel, const sampled_
   return take_largest || total == 0 ? result : result / total;
 }
 
-static void align_task(void* context, int64_t begin, int64_t end, int worker) {
-  const fer_call* call = context;
-  const align_plan* plan = call->prepared;
+/* Lists the taps of a bin's average, and gives their number. */
+static int list_taps(const sampled_axis* axes, int64_t row, int64_t column, int64_t width,
+                     fer_tap* taps) {
+  const sample* ys = axes[0].samples + (row * axes[0].capacity);
+  const sample* xs = axes[1].samples + (column * axes[1].capacity);
+  const double share = 1 / fmax((double)axes[0].per_bin * (double)axes[1].per_bin, 1);
+  int count = 0;
+  for (const sample* y = ys; y < ys + axes[0].counts[row]; y++) {
+    for (const sample* x = xs; x < xs + axes[1].counts[column]; x++) {
+      const fer_tap across[2] = {{x->low, 1 - x->fraction}, {x->high, x->fraction}};
+      taps[count] = (fer_tap){y->low, share * (1 - y->fraction)};
+      taps[count + 1] = (fer_tap){y->high, share * y->fraction};
+      count += fer_extend_taps(taps + count, 2, across, 2, width);
+    }
+  }
+  return count;
+}
+
+static void align_bin(const fer_call* call, const sampled_axis* axes, int64_t region, int64_t row,
+                      int64_t column) {
+  const bool take_largest = ((const align_plan*)call->prepared)->alignment.take_largest;
   const fer_operand* input = &call->inputs[0];
   const fer_dim* dims = call->outputs[0].shape.dims;
   const int64_t pixels = input->shape.dims[2] * input->shape.dims[3];
-  int64_t index = begin * dims[1] * dims[2] * dims[3];
+  const int64_t bins = dims[2] * dims[3];
+  const int64_t image = ((const int64_t*)call->inputs[2].data)[region];
+  const fer_channel_layout from = {input, image * dims[1] * pixels, pixels};
+  const fer_channel_layout to = {&call->outputs[0],
+                                 (region * dims[1] * bins) + (row * dims[3]) + column, bins};
+  if (!take_largest && axes[0].counts[row] * axes[1].counts[column] <= MAX_LISTED_SAMPLES) {
+    fer_tap taps[4 * MAX_LISTED_SAMPLES];
+    const int count = list_taps(axes, row, column, input->shape.dims[3], taps);
+    fer_apply_taps(from, to, dims[1], taps, count, 1);
+    return;
+  }
+  for (int64_t i = 0; i < dims[1]; i++) {
+    const double value =
+        pool_bin(input, from.first + (i * pixels), axes, row, column, take_largest);
+    fer_set_element(to.operand, to.first + (i * bins), value);
+  }
+}
+
+static void align_task(void* context, int64_t begin, int64_t end, int worker) {
+  const fer_call* call = context;
+  const fer_dim* dims = call->outputs[0].shape.dims;
   for (int64_t region = begin; region < end; region++) {
     const sampled_axis axes[2] = {sample_axis(call, region, 0, worker),
                                   sample_axis(call, region, 1, worker)};
-    const int64_t image = ((const int64_t*)call->inputs[2].data)[region];
-    for (int64_t channel = image * dims[1]; channel < (image + 1) * dims[1]; channel++) {
-      for (int64_t row = 0; row < dims[2]; row++) {
-        for (int64_t column = 0; column < dims[3]; column++) {
-          const double value =
-              pool_bin(input, channel * pixels, axes, row, column, plan->alignment.take_largest);
-          fer_set_element(&call->outputs[0], index++, value);
-        }
+    for (int64_t row = 0; row < dims[2]; row++) {
+      for (int64_t column = 0; column < dims[3]; column++) {
+        align_bin(call, axes, region, row, column);
       }
     }
   }

@@ -27,10 +27,10 @@ REGIONS = np.array([[1, 2, 13, 9], [-30, -4, 5, 60], [3, 3, 3.2, 3], [40, 40, 50
 
 
 @pytest.mark.parametrize("mode", ["avg", "max"])
-@pytest.mark.parametrize("ratio", [0, 2])
+@pytest.mark.parametrize("ratio", [0, 2, 9])
 @pytest.mark.parametrize("opset", [10, 16])
 def test_roi_align(mode, ratio, opset):
-    inputs = [random(2, 2, 6, 8), REGIONS, [1, 0, 0, 1]]
+    inputs = [random(2, 9, 6, 8), REGIONS, [1, 0, 0, 1]]
     sizes = {"output_height": 2, "output_width": 3, "spatial_scale": 0.5}
     check_node("RoiAlign", inputs, opset=opset, mode=mode, sampling_ratio=ratio, **sizes)
 
@@ -51,7 +51,7 @@ def test_max_roi_pool():
 def test_grid_sample(mode, padding, aligned):
     attributes = {"mode": mode, "padding_mode": padding, "align_corners": aligned, "atol": 1e-4}
     grid = random(2, 20, 17, 2, low=-3, high=3)
-    check_node("GridSample", [random(2, 3, 4, 5), grid], **attributes)
+    check_node("GridSample", [random(2, 11, 4, 5), grid], **attributes)
     if mode != "cubic":
         check_node("GridSample", [random(1, 2, 3, 4, 5), random(1, 2, 3, 4, 3)], **attributes)
 

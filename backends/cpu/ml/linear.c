@@ -66,6 +66,8 @@ static fer_status linear_reshape(fer_call* call) {
 
 /* ---- Support vector machines ---- */
 
+enum { GROUP_SIZE = 16 }; /* support vectors whose distances are summed in registers */
+
 typedef struct machine {
   fer_svm svm;
   float* columns;
@@ -79,15 +81,28 @@ static fer_status machine_create(const fer_node* node, fer_arena* arena, void* s
 }
 
 /* Differences are taken first: from dot products, distances between far-out points would drown. */
-static void measure_distances(const machine* machine, const float* row, float* restrict squares) {
-  const int64_t count = machine->svm.vector_count;
-  memset(squares, 0, (size_t)count * sizeof(float));
+__attribute__((always_inline)) static inline void measure_group(const machine* machine,
+                                                                const float* row, int64_t first,
+                                                                int size, float* squares) {
+  float sums[GROUP_SIZE] = {0};
   for (int64_t feature = 0; feature < machine->svm.predictor.features; feature++) {
-    const float* column = machine->columns + (feature * count);
-    for (int64_t i = 0; i < count; i++) {
+    const float* column = machine->columns + (feature * machine->svm.vector_count) + first;
+#pragma GCC unroll 16
+    for (int i = 0; i < size; i++) {
       const float difference = row[feature] - column[i];
-      squares[i] += difference * difference;
+      sums[i] += difference * difference;
     }
+  }
+  memcpy(squares + first, sums, (size_t)size * sizeof(float));
+}
+
+static void measure_distances(const machine* machine, const float* row, float* squares) {
+  int64_t first = 0;
+  for (; first + GROUP_SIZE <= machine->svm.vector_count; first += GROUP_SIZE) {
+    measure_group(machine, row, first, GROUP_SIZE, squares);
+  }
+  for (; first < machine->svm.vector_count; first++) {
+    measure_group(machine, row, first, 1, squares);
   }
 }
 
