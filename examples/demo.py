@@ -37,33 +37,41 @@ def tokenize(texts: list[str]) -> dict[str, NDArray[np.int64]]:
     return {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
 
 
-def main() -> None:
-    question = sys.argv[1] if len(sys.argv) > 1 else QUESTION
-    sentences = sys.argv[2:] or SENTENCES
-    feeds = tokenize([question, *sentences])
-    session = ferrule.Session(f"hf://{REPOSITORY}/onnx/model.onnx")
-
+def embed(feeds: dict[str, NDArray[np.int64]], cpu_kernels: str) -> NDArray[np.float32]:
+    """Runs the model, says how that went, and gives each text's embedding."""
+    session = ferrule.Session(f"hf://{REPOSITORY}/onnx/model.onnx", cpu_kernels=cpu_kernels)
     times = []
-    for _ in range(2):
+    for _ in range(3):
         start = time.perf_counter()
         states = session.run(feeds)["last_hidden_state"]
         times.append((time.perf_counter() - start) * 1e3)
 
-    # A text's embedding is the direction of the sum of its tokens' states.
-    embeddings = (states * feeds["attention_mask"][:, :, None]).sum(axis=1)
-    embeddings /= np.linalg.norm(embeddings, axis=1, keepdims=True)
-    scores = embeddings[1:] @ embeddings[0]
-
-    print(question)
-    for score, sentence in sorted(zip(scores, sentences, strict=True), reverse=True):
-        print(f"  {score:5.2f}  {sentence}")
     print(
-        f"\n{len(sentences) + 1} texts in {times[1]:.1f} ms on {session.threads} threads "
-        f"({times[0]:.1f} ms the first time, which packs the weights)\n\nKernels"
+        f'cpu_kernels="{cpu_kernels}": {len(states)} texts in {times[-1]:.1f} ms on '
+        f"{session.threads} threads ({times[0]:.1f} ms the first time, which packs the weights)"
     )
     kernels = Counter((node.op, node.kernel) for node in session.placement())
-    for (op, kernel), count in kernels.most_common():
+    for (op, kernel), count in kernels.most_common(4):
         print(f"  {count:3}  {op:28} {kernel}")
+    print()
+
+    # A text's embedding is the direction of the sum of its tokens' states.
+    embeddings: NDArray[np.float32] = (states * feeds["attention_mask"][:, :, None]).sum(axis=1)
+    embeddings /= np.linalg.norm(embeddings, axis=1, keepdims=True)
+    return embeddings
+
+
+def main() -> None:
+    question = sys.argv[1] if len(sys.argv) > 1 else QUESTION
+    sentences = sys.argv[2:] or SENTENCES
+    feeds = tokenize([question, *sentences])
+    choices = ["onednn", "builtin"] if "onednn" in ferrule.devices()[0].features else ["builtin"]
+    results = [embed(feeds, choice) for choice in choices]
+
+    print(question, f"(scored with {' and '.join(choices)} kernels)")
+    scores = np.transpose([embeddings[1:] @ embeddings[0] for embeddings in results])
+    for row, sentence in sorted(zip(scores.tolist(), sentences, strict=True), reverse=True):
+        print("".join(f"  {score:5.2f}" for score in row), f" {sentence}")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 #ifndef FERRULE_BACKENDS_CPU_GEMM_H_
 #define FERRULE_BACKENDS_CPU_GEMM_H_
 
-#include "backends/cpu/isa.h"
 #include "core/graph/dtype.h"
 
 /* Element (i, j) is at index i * row_step + j * column_step. `data` needs no alignment. */
@@ -31,11 +30,5 @@ void fer_gemm_run(fer_dtype dtype, const fer_gemm* gemm);
 static inline void* fer_element_at(fer_dtype dtype, const void* data, int64_t index) {
   return (char*)data + (index * (int64_t)fer_dtype_size(dtype));
 }
-
-typedef struct fer_gemm_routines {
-  void (*multiply)(const fer_gemm* gemm);
-} fer_gemm_routines;
-
-FER_SIMD_DECLARE(fer_gemm_routines, fer_strided_gemm);
 
 #endif

@@ -32,6 +32,10 @@ static fer_status pack_all(void* context, void* data) {
   const fer_strips* strips = job->strips;
   fer_threads_split(job->call->threads, strips->layout.matrices * strips->per_matrix,
                     strips->layout.strip_bytes, pack_range, job);
+  const fer_tensor* constant = fer_node_constant(job->call->node, strips->input);
+  if (constant != NULL) {
+    fer_tensor_drop_pages(constant);
+  }
   return FER_OK;
 }
 

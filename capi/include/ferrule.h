@@ -430,6 +430,15 @@ typedef int32_t fer_precision_mode;
 /* The quickest that the device has. */
 #define FER_PRECISION_FAST 3
 
+/* Whose kernels compute convolutions and matrix products on the CPU. */
+typedef int32_t fer_cpu_kernels;
+/* The faster for each class of shapes. The default. */
+#define FER_CPU_KERNELS_AUTO 0
+/* oneDNN's, for all that it has optimised code for. */
+#define FER_CPU_KERNELS_ONEDNN 1
+/* Ferrule's own. */
+#define FER_CPU_KERNELS_BUILTIN 2
+
 /* A shape for each of some inputs, by name. For one thread at a time. */
 typedef struct fer_shapes fer_shapes;
 FER_API void fer_shapes_retain(fer_shapes* shapes);
@@ -476,6 +485,9 @@ FER_API fer_status fer_options_set_precision(fer_options* options, fer_precision
 /* Sets the precision of the nodes that match `pattern`. */
 FER_API fer_status fer_options_add_precision_rule(fer_options* options, const char* pattern,
                                                   fer_precision_mode precision);
+
+/* Chooses the CPU's kernels. Asking for oneDNN's fails in a build without it. */
+FER_API fer_status fer_options_set_cpu_kernels(fer_options* options, fer_cpu_kernels kernels);
 
 /* Sets the threads that one run uses. The default, 0, is the CPUs that the process may use. */
 FER_API fer_status fer_options_set_threads(fer_options* options, int32_t count);

@@ -100,6 +100,23 @@ fer_status fer_api_options_set_precision(fer_options* options, fer_precision_mod
   return read_precision(precision, &options->config.precision);
 }
 
+fer_status fer_api_options_set_cpu_kernels(fer_options* options, fer_cpu_kernels kernels) {
+  static const fer_kernel_choice choices[] = {[FER_CPU_KERNELS_AUTO] = FER_CHOOSE_FASTEST,
+                                              [FER_CPU_KERNELS_ONEDNN] = FER_CHOOSE_ONEDNN,
+                                              [FER_CPU_KERNELS_BUILTIN] = FER_CHOOSE_BUILTIN};
+  if (kernels < FER_CPU_KERNELS_AUTO || kernels > FER_CPU_KERNELS_BUILTIN) {
+    return fer_fail(FER_INVALID_ARGUMENT, "%" PRId32 " is no FER_CPU_KERNELS_ code", kernels);
+  }
+#ifndef FER_WITH_ONEDNN
+  if (kernels == FER_CPU_KERNELS_ONEDNN) {
+    return fer_fail(FER_UNSUPPORTED,
+                    "this build has no oneDNN; choose the CPU kernels \"auto\" or \"builtin\"");
+  }
+#endif
+  options->config.cpu_kernels = choices[kernels];
+  return FER_OK;
+}
+
 fer_status fer_api_options_add_precision_rule(fer_options* options, const char* pattern,
                                               fer_precision_mode precision) {
   fer_precision_rule rule = {0};

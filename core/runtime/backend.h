@@ -38,15 +38,27 @@ static inline bool fer_precision_allows_halves(fer_precision precision) {
   return precision == FER_COMPUTE_FP16 || precision == FER_COMPUTE_FAST;
 }
 
+/* Whose kernels compute convolutions and matrix products on the host. */
+typedef enum fer_kernel_choice {
+  FER_CHOOSE_FASTEST,
+  FER_CHOOSE_ONEDNN,
+  FER_CHOOSE_BUILTIN,
+} fer_kernel_choice;
+
 /* Where and how a node runs. A session has one of each that it uses, so pointers can be compared.
  */
 typedef struct fer_place {
   fer_device* device;
   fer_precision precision;
+  fer_kernel_choice cpu_kernels;
   const char* reason;
   int site;                        /* among the session's; 0 is the host */
   const struct fer_place* on_host; /* where its nodes fall back to; on the host, itself */
 } fer_place;
+
+static inline fer_kernel_choice fer_kernel_choice_of(const fer_node* node) {
+  return node->place != NULL ? node->place->cpu_kernels : FER_CHOOSE_FASTEST;
+}
 
 typedef enum fer_route {
   FER_ROUTE_DIRECT, /* within one memory */

@@ -33,6 +33,7 @@ typedef struct fer_config {
   fer_precision precision;
   const fer_precision_rule* precision_rules;
   size_t precision_rule_count;
+  fer_kernel_choice cpu_kernels;
 
   int threads;    /* 0 for the CPUs that the process may use */
   fer_pool* pool; /* for host memory; NULL for the model's */

@@ -84,6 +84,7 @@ static fer_status fill_place(const placer* self, size_t rule, fer_precision prec
       find_site(self, by_rule ? config->device_rules[rule].device : config->device, &place->site));
   place->device = self->sites->items[place->site].device;
   place->precision = precision;
+  place->cpu_kernels = config->cpu_kernels;
   place->on_host = place;
   fer_text reason = {""};
   if (by_rule && config->device_rules[rule].pattern == NULL) {

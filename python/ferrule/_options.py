@@ -14,6 +14,7 @@ Path = str | os.PathLike[str]
 DeviceMap = Mapping[str, str | Device] | str
 
 _PRECISIONS = codes_by_name("PRECISION_")
+_CPU_KERNELS = codes_by_name("CPU_KERNELS_")
 
 
 class Operators(Protocol):
@@ -76,6 +77,12 @@ def set_precision(options: _native.Options, default: str, rules: Mapping[str, st
     _native.options_set_precision(options, _precision_code(default))
     for pattern, precision in (rules or {}).items():
         _native.options_add_precision_rule(options, pattern, _precision_code(precision))
+
+
+def set_cpu_kernels(options: _native.Options, name: str) -> None:
+    if name not in _CPU_KERNELS:
+        raise ArgumentError(f"cpu_kernels: expected one of {list(_CPU_KERNELS)}, got {name!r}")
+    _native.options_set_cpu_kernels(options, _CPU_KERNELS[name])
 
 
 def _precision_code(name: str) -> int:

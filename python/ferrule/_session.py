@@ -69,6 +69,8 @@ class Session:
         fallback: Whether a node that its device cannot run moves to the CPU, or is refused.
         precision: "fp32", "fp16", "bf16", or "fast" for the quickest that the device has.
         precision_map: Precisions by pattern, as in `device_map`.
+        cpu_kernels: Who computes convolutions and matrix products on the CPU: "onednn", "builtin",
+            or "auto" for the faster on each class of shapes.
         threads: By default, the CPUs that the process may use.
         memory_limit: Bytes, or a text such as "512MiB", for each device.
         allocators: At most one `Allocator` for each device, in place of `memory_limit`.
@@ -94,6 +96,7 @@ class Session:
         fallback: bool = True,
         precision: str = "fp32",
         precision_map: Mapping[str, str] | None = None,
+        cpu_kernels: str = "auto",
         threads: int | None = None,
         memory_limit: int | str | None = None,
         allocators: Allocator | Iterable[Allocator] | None = None,
@@ -107,6 +110,7 @@ class Session:
         allocators = _options.as_allocators(allocators)
         _options.set_devices(options, device, device_map, allocators)
         _options.set_precision(options, precision, precision_map)
+        _options.set_cpu_kernels(options, cpu_kernels)
         _options.set_memory(options, memory_limit, allocators)
         _native.options_set_fallback(options, fallback)
         _native.options_set_threads(options, threads or 0)

@@ -9,7 +9,8 @@ import numpy as np
 import ferrule
 
 model, input_file, output_file = sys.argv[1:]
-session = ferrule.Session(model)
+kernels = "onednn" if "onednn" in ferrule.devices()[0].features else "auto"
+session = ferrule.Session(model, cpu_kernels=kernels)
 np.save(output_file, session.run({"x": np.load(input_file)})["y"])
 mapped = {line.split(maxsplit=5)[-1] for line in Path("/proc/self/maps").read_text().splitlines()}
 facts = {

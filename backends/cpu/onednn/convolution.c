@@ -2,6 +2,7 @@
 #include "backends/cpu/convolution.h"
 
 #include "backends/cpu/families.h"
+#include "backends/cpu/onednn/choice.h"
 #include "backends/cpu/onednn/execution.h"
 
 /* oneDNN generates code for each way that a window can meet the padding, and for each phase of a
@@ -20,7 +21,8 @@ typedef struct convolution_plan {
 
 static bool accepts(const fer_node* node) {
   const fer_tensor* weights = fer_node_constant(node, FER_WEIGHTS_INPUT);
-  return weights != NULL && weights->shape.rank - 2 <= FER_ONEDNN_MAX_SPATIAL;
+  return fer_onednn_is_chosen(node) && weights != NULL &&
+         weights->shape.rank - 2 <= FER_ONEDNN_MAX_SPATIAL;
 }
 
 static fer_onednn_tensor channels_last_tensor(const fer_shape* shape) {

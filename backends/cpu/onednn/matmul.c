@@ -2,6 +2,7 @@
 #include "backends/cpu/matmul.h"
 
 #include "backends/cpu/families.h"
+#include "backends/cpu/onednn/choice.h"
 #include "backends/cpu/onednn/execution.h"
 
 typedef struct matmul_plan {
@@ -69,8 +70,8 @@ static fer_status run(fer_call* call) {
 }
 
 const fer_kernel fer_cpu_onednn_matmul_kernels[] = {
-    {"ferrule.MatMul", "onednn:matmul", FER_ONLY(FER_FLOAT32), .prepared_size = sizeof(matmul_plan),
-     .in_place_inputs = FER_INPUT(FER_RESIDUAL_INPUT),
+    {"ferrule.MatMul", "onednn:matmul", FER_ONLY(FER_FLOAT32), fer_onednn_is_chosen,
+     .prepared_size = sizeof(matmul_plan), .in_place_inputs = FER_INPUT(FER_RESIDUAL_INPUT),
      .unaligned_inputs = FER_INPUT(FER_WEIGHTS_INPUT), .reshape = reshape, .run = run},
     {0},
 };

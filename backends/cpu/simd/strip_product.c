@@ -1,11 +1,11 @@
 #include "backends/cpu/simd/strip_product.h"
 
+#include "backends/cpu/simd/panel.h"
 #include "backends/cpu/simd/vector.h"
 
 enum {
   VECTORS = 4,
   WIDTH = VECTORS * FER_LANES,
-  TILE_ROWS = FER_VECTOR_REGISTERS >= 32 ? 6 : 3,
 };
 
 /* Out of line, since partial vectors take much code and this is outside the hot loops. */
@@ -22,40 +22,20 @@ static __attribute__((noinline)) void store_row(const fer_strip_product* product
   }
 }
 
-FER_INLINE void multiply_tile(const fer_strip_product* product, const float* strip, int64_t first,
-                              int rows) {
-  fer_vector sums[TILE_ROWS][VECTORS] = {0};
-  const float* input = product->input + (first * product->input_stride);
-  const int64_t stride = product->input_stride;
-  for (int64_t step = 0; step < product->depth; step++, strip += WIDTH) {
-#pragma GCC unroll 4
-    for (int part = 0; part < VECTORS; part++) {
-      const fer_vector weights = fer_vector_load(strip + (part * FER_LANES));
-#pragma GCC unroll 6
-      for (int row = 0; row < rows; row++) {
-        const fer_vector value = fer_vector_splat(input[(row * stride) + step]);
-        sums[row][part] = fer_vector_fma(value, weights, sums[row][part]);
-      }
-    }
-  }
-#pragma GCC unroll 6
-  for (int row = 0; row < rows; row++) {
-    const fer_vector copy[VECTORS] = {sums[row][0], sums[row][1], sums[row][2], sums[row][3]};
-    store_row(product, first + row, copy);
-  }
-}
-
 static void multiply(const fer_strip_product* product, const float* strip) {
-  int64_t row = 0;
-  for (; row + TILE_ROWS <= product->rows; row += TILE_ROWS) {
-    multiply_tile(product, strip, row, TILE_ROWS);
-  }
-  for (; row + 2 <= product->rows; row += 2) {
-    multiply_tile(product, strip, row, 2);
-  }
-  if (row < product->rows) {
-    multiply_tile(product, strip, row, 1);
-  }
+  const fer_panel_product panel = {.rows = product->rows,
+                                   .columns = product->columns,
+                                   .depth = product->depth,
+                                   .a = product->input,
+                                   .a_step = product->input_stride,
+                                   .b = strip,
+                                   .b_step = WIDTH,
+                                   .alpha = 1,
+                                   .start = product->start,
+                                   .start_step = product->start_stride,
+                                   .c = product->output,
+                                   .c_step = product->output_stride};
+  FER_SIMD(fer_panel).multiply(&panel);
 }
 
 FER_INLINE fer_vector zero_at(const fer_low_bit_strip* strip, int64_t index) {

@@ -57,6 +57,7 @@ def add_session_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--no-fallback", action="store_true", help="refuse to move a node to the CPU")
     add("--precision", default="fp32", choices=["fp32", "fp16", "bf16", "fast"])
+    add("--cpu-kernels", default="auto", choices=["auto", "onednn", "builtin"])
     add("--threads", type=positive, metavar="N", help="default: the CPUs that the process may use")
     add("--memory-limit", type=size, metavar="SIZE", help="as in 512MiB")
     add(
@@ -100,6 +101,7 @@ def session_options(arguments: argparse.Namespace) -> dict[str, Any]:
         "device_map": dict(arguments.device_map),
         "fallback": not arguments.no_fallback,
         "precision": arguments.precision,
+        "cpu_kernels": arguments.cpu_kernels,
         "threads": arguments.threads,
         "ops": load_plugins(arguments.plugin),
         "optimize": not arguments.no_optimize,

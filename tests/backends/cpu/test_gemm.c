@@ -1,4 +1,4 @@
-/* The vectorised product and pooling against their definitions, for each instruction set. */
+/* The strided product and pooling against their definitions. */
 #include <math.h>
 #include <string.h>
 
@@ -40,24 +40,22 @@ static int64_t count_wrong(const fer_gemm* gemm) {
 }
 
 static void products_are_exact_on_awkward_sizes(void) {
-  static const int64_t sizes[][3] = {
-      {1, 1, 1}, {9, 33, 130}, {15, 71, 5}, {6, 32, 0}, {3, 17, 129}};
-  for (fer_isa isa = FER_CPU_PORTABLE; isa <= fer_cpu_isa(); isa++) {
-    for (size_t i = 0; i < 4 * FER_COUNT_OF(sizes); i++) {
-      const fer_matrix plain = {misaligned + 1, MAX_SIZE, 1};
-      const fer_matrix transposed = {misaligned + 1, 1, MAX_SIZE};
-      const fer_gemm gemm = {.rows = sizes[i / 4][0],
-                             .columns = sizes[i / 4][1],
-                             .depth = sizes[i / 4][2],
-                             .a = i % 2 ? plain : transposed,
-                             .b = i % 4 < 2 ? plain : transposed,
-                             .c = results,
-                             .c_row_step = MAX_SIZE,
-                             .accumulate = i % 3 == 0};
-      fill();
-      FER_SIMD_FOR(fer_strided_gemm, isa)->multiply(&gemm);
-      CHECK_EQUAL(count_wrong(&gemm), 0);
-    }
+  static const int64_t sizes[][3] = {{1, 1, 1},      {9, 33, 130}, {15, 71, 5},
+                                     {31, 130, 100}, {6, 32, 0},   {3, 17, 129}};
+  for (size_t i = 0; i < 4 * FER_COUNT_OF(sizes); i++) {
+    const fer_matrix plain = {misaligned + 1, MAX_SIZE, 1};
+    const fer_matrix transposed = {misaligned + 1, 1, MAX_SIZE};
+    const fer_gemm gemm = {.rows = sizes[i / 4][0],
+                           .columns = sizes[i / 4][1],
+                           .depth = sizes[i / 4][2],
+                           .a = i % 2 ? plain : transposed,
+                           .b = i % 4 < 2 ? plain : transposed,
+                           .c = results,
+                           .c_row_step = MAX_SIZE,
+                           .accumulate = i % 3 == 0};
+    fill();
+    fer_gemm_run(FER_FLOAT32, &gemm);
+    CHECK_EQUAL(count_wrong(&gemm), 0);
   }
 }
 

@@ -21,19 +21,21 @@ def test_convolutions_run_on_onednn_and_the_oracle_does_not(op):
     x = random(1, 16, 8, 8)
     model = make_model([node(op, "x w", "y")], {"x": x}, "y", {"w": random(16, 16, 3, 3)})
     for optimize in (False, True):
-        session = ferrule.Session(model.SerializeToString(), optimize=optimize)
+        session = ferrule.Session(
+            model.SerializeToString(), optimize=optimize, cpu_kernels="onednn"
+        )
         kernels = [entry.kernel for entry in session.profile({"x": x})]
         assert any(kernel.startswith("onednn:") for kernel in kernels) == optimize
 
 
 def test_a_call_that_onednn_does_not_take_says_so():
-    session = ferrule.Session(product(random(0, 4)).SerializeToString())
+    session = ferrule.Session(product(random(0, 4)).SerializeToString(), cpu_kernels="onednn")
     assert [entry.kernel for entry in session.profile({"x": random(2, 0)})] == ["builtin"]
 
 
 def test_one_packed_copy_serves_every_height():
     weights = random(512, 512)
-    session = ferrule.Session(product(weights).SerializeToString())
+    session = ferrule.Session(product(weights).SerializeToString(), cpu_kernels="onednn")
     session.run({"x": random(128, 512)})
     before = session.memory()["cpu"].in_use
     for rows in (1, 2, 7, 33, 100):
@@ -49,7 +51,7 @@ def test_mapped_weights_are_packed_wherever_they_lie_in_the_file(tmp_path, shift
     model.producer_name = "p" * (shift + 1)
     path = tmp_path / "model.onnx"
     path.write_bytes(model.SerializeToString())
-    session = ferrule.Session(path)
+    session = ferrule.Session(path, cpu_kernels="onednn")
     for _ in range(2):
         np.testing.assert_allclose(session.run({"x": x})["y"], x @ weights, atol=1e-3)
         assert session.memory()["cpu"].peak < 1.8 * weights.nbytes

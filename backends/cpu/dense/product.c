@@ -1,0 +1,176 @@
+#include "backends/cpu/dense/product.h"
+
+#include <string.h>
+
+#include "backends/cpu/transpose.h"
+#include "core/base/checked.h"
+
+enum {
+  PACKING_DEPTH = 64,
+  /* The part of a strip that rows are swept over. It stays in the second-level cache beside the
+   * next one, which is being fetched, and the rows. */
+  PANEL_DEPTH = 512,
+  BLOCKS_PER_THREAD = 4,
+  SMALLEST_SHARED_OPERATIONS = 200000,
+};
+
+int64_t fer_strip_width(int64_t columns) {
+  const fer_panel_routines* panel = FER_SIMD_SELECT(fer_panel);
+  const int64_t vectors = fer_max(fer_divide_up(columns, panel->lanes), 1);
+  const int64_t strips = vectors == 3 ? 1 : fer_divide_up(vectors * panel->lanes, panel->width);
+  return fer_divide_up(vectors, strips) * panel->lanes;
+}
+
+static void pack_floats(const fer_strip_layout* layout, const void* source, int64_t first,
+                        int64_t count, void* strip) {
+  const int64_t size = sizeof(float);
+  const int64_t taps = fer_max(layout->details[0], 1);
+  const int64_t channels = layout->depth / taps;
+  float buffer[PACKING_DEPTH * FER_MAX_PANEL_WIDTH];
+  for (int64_t begin = 0; begin < layout->depth; begin += PACKING_DEPTH) {
+    const int64_t depth = fer_min(layout->depth - begin, PACKING_DEPTH);
+    const void* rows = fer_float_at(source, first + (begin * layout->depth_stride));
+    int64_t step = layout->depth_stride;
+    if (layout->column_stride != 1) {
+      fer_cpu_transpose_tile((char*)buffer, layout->width * size, rows,
+                             layout->column_stride * size, count, depth, size);
+      rows = buffer;
+      step = layout->width;
+    }
+    for (int64_t k = begin; k < begin + depth; k++) {
+      const int64_t row = (k % taps * channels) + (k / taps);
+      memcpy((float*)strip + (row * layout->width), fer_float_at(rows, (k - begin) * step),
+             (size_t)(count * size));
+    }
+  }
+}
+
+fer_status fer_pack_weights(fer_call* call, int input, fer_strip_layout layout,
+                            fer_strips* out_strips) {
+  layout.width = layout.width > 0 ? layout.width : fer_strip_width(layout.columns);
+  layout.strip_bytes = layout.depth * layout.width * (int64_t)sizeof(float);
+  return fer_strips_prepare(call, input, &layout, pack_floats, out_strips);
+}
+
+fer_panel_product fer_product_into(const fer_epilogue* epilogue, int64_t columns, int64_t row,
+                                   int64_t column) {
+  const int64_t first = (row * columns) + column;
+  return (fer_panel_product){
+      .alpha = epilogue->alpha,
+      .bias = epilogue->bias != NULL ? (const float*)epilogue->bias + column : NULL,
+      .start = epilogue->residual != NULL ? (const float*)epilogue->residual + first : NULL,
+      .start_step = columns,
+      .activation = epilogue->activation,
+      .c = (float*)epilogue->output + first,
+      .c_step = columns,
+  };
+}
+
+/* Narrows a product to one strip of a block. */
+static fer_panel_product strip_part(const fer_panel_product* product, const fer_strips* weights,
+                                    int64_t matrix, const fer_sector* block, int64_t strip) {
+  const int64_t column = strip * weights->layout.width;
+  fer_panel_product part = *product;
+  part.rows = block->rows;
+  part.columns = fer_min(weights->layout.columns - column, weights->layout.width);
+  if (part.row_offsets != NULL) {
+    part.row_offsets += block->first_row;
+  } else {
+    part.a = fer_float_at(part.a, block->first_row * part.a_step);
+  }
+  part.b = fer_strip_at(weights, matrix, strip);
+  part.b_step = weights->layout.width;
+  part.bias = part.bias != NULL ? part.bias + column : NULL;
+  if (part.start != NULL) {
+    part.start += (block->first_row * part.start_step) + column;
+  }
+  part.c += (block->first_row * part.c_step) + column;
+  return part;
+}
+
+/* Goes down the strip a panel at a time: several short segments, or a piece of a long one. */
+static void multiply_strip(const fer_panel_routines* panel, const fer_panel_product* whole) {
+  const bool segmented = whole->segment_offsets != NULL;
+  const int64_t segments = segmented ? whole->segments : 1;
+  const int64_t together = fer_max(PANEL_DEPTH / whole->depth, 1);
+  const int64_t piece = fer_divide_up(whole->depth, fer_divide_up(whole->depth, PANEL_DEPTH));
+  fer_panel_product part = *whole;
+  part.activation = (fer_activation){0};
+  for (int64_t segment = 0; segment < segments; segment += together) {
+    part.segments = fer_min(segments - segment, together);
+    part.segment_offsets = segmented ? whole->segment_offsets + segment : NULL;
+    for (int64_t k = 0; k < whole->depth; k += piece) {
+      part.a = fer_float_at(whole->a, k);
+      part.depth = fer_min(whole->depth - k, piece);
+      part.upcoming = fer_float_at(part.b, part.segments * part.depth * part.b_step);
+      if (segment + part.segments == segments && k + part.depth == whole->depth) {
+        part.activation = whole->activation;
+      }
+      panel->multiply(&part);
+      part.b = part.upcoming;
+      part.bias = NULL;
+      part.start = part.c;
+      part.start_step = part.c_step;
+    }
+  }
+}
+
+void fer_multiply_block(const fer_panel_product* product, const fer_strips* weights, int64_t matrix,
+                        fer_sector block) {
+  const fer_panel_routines* panel = FER_SIMD_SELECT(fer_panel);
+  for (int64_t strip = block.first_strip; strip < block.first_strip + block.strips; strip++) {
+    const fer_panel_product part = strip_part(product, weights, matrix, &block, strip);
+    multiply_strip(panel, &part);
+  }
+}
+
+/* The fewest pieces, from `least` up to `most`, into which `others` blocks must each be cut for
+ * the threads to get nearly equal shares. */
+static int64_t balanced_pieces(int64_t others, int64_t least, int64_t most, int threads) {
+  int64_t pieces = least;
+  while (pieces < most &&
+         fer_divide_up(others * pieces, threads) * threads * 16 > others * pieces * 17) {
+    pieces++;
+  }
+  return pieces;
+}
+
+/* Every thread reads all of the operand that is not divided, so the larger one is. */
+fer_partition fer_partition_of(const fer_strip_layout* weights, int64_t rows, int64_t row_size,
+                               int64_t most_rows, int threads) {
+  const int64_t height = FER_SIMD_SELECT(fer_panel)->height;
+  const int64_t strips = fer_divide_up(weights->columns, weights->width);
+  const int64_t taps = fer_max(weights->details[0], 1);
+  const int64_t fewest = fer_divide_up(rows, most_rows);
+  const int64_t most = fer_clamp(rows * row_size / (2 * height), fewest, rows);
+  fer_partition partition = {rows, strips, .by_strips = weights->columns * taps > rows * row_size};
+  if (partition.by_strips) {
+    partition.strip_blocks = strips;
+    partition.row_blocks = balanced_pieces(strips, fewest, most, threads);
+    return partition;
+  }
+  const int64_t wanted = fer_min(threads * BLOCKS_PER_THREAD, rows * row_size / (16 * height));
+  partition.row_blocks = balanced_pieces(1, fer_clamp(wanted, fewest, most), most, threads);
+  partition.strip_blocks = balanced_pieces(partition.row_blocks, 1, strips, threads);
+  return partition;
+}
+
+fer_sector fer_partition_block(const fer_partition* partition, int64_t index) {
+  const int64_t down =
+      partition->by_strips ? index % partition->row_blocks : index / partition->strip_blocks;
+  const int64_t across =
+      partition->by_strips ? index / partition->row_blocks : index % partition->strip_blocks;
+  const int64_t row = fer_share_start(partition->rows, partition->row_blocks, down);
+  const int64_t strip = fer_share_start(partition->strips, partition->strip_blocks, across);
+  return (fer_sector){
+      row, fer_share_start(partition->rows, partition->row_blocks, down + 1) - row, strip,
+      fer_share_start(partition->strips, partition->strip_blocks, across + 1) - strip};
+}
+
+int fer_useful_threads(const fer_call* call) {
+  return call->operations < SMALLEST_SHARED_OPERATIONS ? 1 : fer_threads_count(call->threads);
+}
+
+void fer_run_blocks(const fer_call* call, int64_t count, fer_task task, void* context) {
+  fer_threads_each(fer_useful_threads(call) > 1 ? call->threads : NULL, count, task, context);
+}
