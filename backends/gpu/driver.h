@@ -31,6 +31,7 @@ typedef struct fer_gpu {
   fer_pool* host_pool; /* for the driver's bookkeeping */
   int number;          /* among its backend's devices; -1 for one adopted from the application */
   unsigned generation; /* of the process that opened it */
+  uint8_t uuid[16];    /* of the physical GPU; zeros if it shares no memory by file descriptor */
 
   fer_mutex lock; /* guards what follows */
   fer_arena arena;
@@ -44,6 +45,8 @@ typedef struct fer_gpu_buffer {
   uint64_t serial; /* from fer_gpu_new_serial(): unlike a handle, it never comes back */
   size_t size;
   void* mapped; /* where the host can always read and write it coherently; else NULL */
+  bool foreign; /* the application's, so it is bound anew for every run */
+  bool opaque;  /* an image, which is only ever copied, and whole */
 } fer_gpu_buffer;
 
 typedef struct fer_gpu_range {
@@ -92,9 +95,22 @@ typedef struct fer_gpu_driver {
   /* Each successful submit is followed by a wait, before any other use of the recording. */
   fer_status (*submit)(fer_gpu* gpu, fer_gpu_recording* recording);
   fer_status (*wait)(fer_gpu* gpu, fer_gpu_recording* recording);
+  /* Like `submit`, but in the order that `sync` asks for, which is a struct of the driver's own.
+   * The recording may have no commands. It is followed by `await` until that gives anything but
+   * FER_TIMED_OUT. The timeout is in nanoseconds, and a negative one never expires. */
+  fer_status (*enqueue)(fer_gpu* gpu, fer_gpu_recording* recording, void* sync);
+  fer_status (*await)(fer_gpu* gpu, fer_gpu_recording* recording, int64_t timeout);
   /* After a wait for a timed recording: the nanoseconds that each command took. */
   fer_status (*read_times)(fer_gpu* gpu, fer_gpu_recording* recording, int64_t* out_times);
   void (*destroy_recording)(fer_gpu* gpu, fer_gpu_recording* recording);
+
+  /* Memory that is shared by opaque file descriptor; each may be NULL. The caller closes an
+   * exported descriptor, and keeps the one that it imports. Buffers end with `destroy_buffer`. */
+  fer_status (*create_exported)(fer_gpu* gpu, size_t size, fer_gpu_buffer** out_buffer);
+  fer_status (*export_memory)(fer_gpu* gpu, fer_gpu_buffer* buffer, int* out_descriptor,
+                              uint64_t* out_allocation_size);
+  fer_status (*import_memory)(fer_gpu* gpu, int descriptor, uint64_t allocation_size, size_t size,
+                              fer_gpu_buffer** out_buffer);
 } fer_gpu_driver;
 
 /* ---- For drivers ---- */

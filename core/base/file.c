@@ -139,3 +139,19 @@ void fer_drop_mapped_pages(const void* bytes, size_t size) {
     madvise((char*)bytes + skipped, (size - skipped) / page * page, MADV_DONTNEED);
   }
 }
+
+fer_status fer_descriptor_duplicate(int descriptor, int* out_duplicate) {
+  *out_duplicate = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+  if (*out_duplicate < 0) {
+    const fer_status status = errno == EBADF ? FER_INVALID_ARGUMENT : FER_FILE_FAILED;
+    fer_fail_with_errno();
+    return fer_fail_within(status, "cannot use descriptor %d", descriptor);
+  }
+  return FER_OK;
+}
+
+void fer_descriptor_close(int descriptor) {
+  if (descriptor >= 0) {
+    close(descriptor);
+  }
+}

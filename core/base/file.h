@@ -40,4 +40,10 @@ FER_MUST_CHECK fer_status fer_mapping_of_memory(fer_pool* pool, const void* byte
  * The range must lie in a mapped file, as a `mapped` tensor does: other memory would be zeroed. */
 void fer_drop_mapped_pages(const void* bytes, size_t size);
 
+/* A second descriptor of the same thing, which is closed on exec. */
+FER_MUST_CHECK fer_status fer_descriptor_duplicate(int descriptor, int* out_duplicate);
+
+/* A negative one is ignored. */
+void fer_descriptor_close(int descriptor);
+
 #endif
