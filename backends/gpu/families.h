@@ -4,4 +4,7 @@
 
 #include "backends/gpu/dispatch.h"
 
+extern const fer_kernel fer_gpu_matmul_kernels[];
+extern const fer_kernel fer_gpu_convolution_kernels[];
+
 #endif

@@ -1,0 +1,189 @@
+#include "backends/gpu/kernels/linear/arrange.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "core/base/checked.h"
+#include "core/graph/convert.h"
+#include "shaders/arrange.h"
+
+enum {
+  LAST = FER_ARRANGED_RANK - 1,
+  /* A task packs so many lines side by side, so that a transposed source is read in whole cache
+   * lines. */
+  TASK_LINES = 32,
+  RUN_LENGTH = 128,
+};
+
+typedef struct packing {
+  struct packing_key {
+    fer_arrangement arrangement;
+    int64_t pitch;
+    int64_t dtype;
+  } key;
+  const fer_operand* source;
+  fer_threads* threads;
+  void* packed;
+} packing;
+
+fer_status fer_gpu_check_countable(const fer_call* call, int64_t left, int64_t right) {
+  int32_t product = 0;
+  if (fer_checked_multiply(left, right, &product)) {
+    return FER_OK;
+  }
+  return fer_node_fail(call->node, FER_UNSUPPORTED,
+                       "it has to count to %" PRId64 " x %" PRId64
+                       ", and GPU kernels count in 32 bits; use smaller inputs, or give the node "
+                       "to the CPU in the device map",
+                       left, right);
+}
+
+fer_status fer_gpu_reserve_floats(fer_call* call, int64_t rows, int64_t columns,
+                                  fer_binding* out_binding) {
+  FER_TRY(fer_gpu_check_countable(call, rows, columns));
+  return fer_gpu_reserve_scratch(call, fer_dtype_bytes(FER_FLOAT32, rows * columns), out_binding);
+}
+
+static int64_t line_count(const fer_arrangement* arrangement) {
+  return arrangement->sizes[0] * arrangement->sizes[1] * arrangement->sizes[2];
+}
+
+static bool is_dense(const fer_arrangement* arrangement) {
+  int64_t stride = 1;
+  for (int axis = LAST; axis >= 0; axis--) {
+    if (arrangement->sizes[axis] > 1 && arrangement->strides[axis] != stride) {
+      return false;
+    }
+    stride *= arrangement->sizes[axis];
+  }
+  return true;
+}
+
+static void gather_run(const fer_operand* source, int64_t start, int64_t stride, int64_t count,
+                       float* out_values) {
+  if (source->dtype != FER_FLOAT32) {
+    for (int64_t i = 0; i < count; i++) {
+      out_values[i] = (float)fer_load_double(source->dtype, source->data, start + (i * stride));
+    }
+    return;
+  }
+  for (int64_t i = 0; i < count; i++) {
+    memcpy(&out_values[i], (const char*)source->data + ((start + (i * stride)) * sizeof(float)),
+           sizeof(float));
+  }
+}
+
+/* Rounds as the shaders' FER_HALVED does. It has no branches, since loading a model waits for it.
+ */
+static inline uint16_t saturated_half(float value) {
+  const uint32_t infinite = 0x7f800000;
+  const uint32_t largest = 0x477fe000;
+  const uint32_t least_normal = 0x38800000;
+  const uint32_t one_half = 0x3f000000;
+  uint32_t bits = 0;
+  memcpy(&bits, &value, sizeof bits);
+  const uint32_t size = bits & 0x7fffffff;
+  const uint32_t held = size < largest ? size : largest;
+  const uint32_t normal = (held - 0x38000000 + 0xfff + ((held >> 13) & 1)) >> 13;
+  /* Beside 0.5, a float's last bit is worth as much as a subnormal half's. */
+  const float shifted = fabsf(value) + 0.5F;
+  uint32_t subnormal = 0;
+  memcpy(&subnormal, &shifted, sizeof subnormal);
+  const uint32_t finite = size < least_normal ? subnormal - one_half : normal;
+  const uint32_t special = size == infinite ? 0x7c00 : 0x7e00;
+  return (uint16_t)(((bits >> 16) & 0x8000) | (size < infinite ? finite : special));
+}
+
+static void pack_run(const packing* self, int64_t line, int64_t first) {
+  const int64_t* sizes = self->key.arrangement.sizes;
+  const int64_t* strides = self->key.arrangement.strides;
+  const int64_t start = (line / sizes[2] / sizes[1] * strides[0]) +
+                        (line / sizes[2] % sizes[1] * strides[1]) + (line % sizes[2] * strides[2]);
+  const int64_t count = fer_min(self->key.pitch - first, RUN_LENGTH);
+  float values[RUN_LENGTH] = {0};
+  gather_run(self->source, start + (first * strides[LAST]), strides[LAST],
+             fer_min(sizes[LAST] - first, count), values);
+  const int64_t at = (line * self->key.pitch) + first;
+  if (self->key.dtype == FER_FLOAT32) {
+    memcpy((float*)self->packed + at, values, (size_t)count * sizeof(float));
+    return;
+  }
+  uint16_t* halves = (uint16_t*)self->packed + at;
+  for (int64_t i = 0; i < count; i++) {
+    halves[i] = saturated_half(values[i]);
+  }
+}
+
+static void pack_tasks(void* context, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const packing* self = context;
+  const int64_t lines = line_count(&self->key.arrangement);
+  for (int64_t top = begin * TASK_LINES; top < end * TASK_LINES; top += TASK_LINES) {
+    for (int64_t first = 0; first < self->key.pitch; first += RUN_LENGTH) {
+      for (int64_t line = top; line < fer_min(top + TASK_LINES, lines); line++) {
+        pack_run(self, line, first);
+      }
+    }
+  }
+}
+
+static fer_status fill_packed(void* context, void* data) {
+  packing* self = context;
+  self->packed = data;
+  const int64_t tasks = fer_divide_up(line_count(&self->key.arrangement), TASK_LINES);
+  fer_threads_split(self->threads, tasks, TASK_LINES * self->key.pitch, pack_tasks, self);
+  return FER_OK;
+}
+
+static fer_status launch(fer_call* call, fer_binding from, fer_binding to,
+                         const fer_arrangement* arrangement, int64_t pitch) {
+  fer_arrange_job job = {
+      .grid = fer_grid_of_items(call, line_count(arrangement) * fer_divide_up(pitch, 4)),
+      .x = from,
+      .y = to,
+      .whole_quads = pitch % 4 == 0,
+      .pitch = (uint32_t)pitch,
+  };
+  for (int axis = 0; axis < FER_ARRANGED_RANK; axis++) {
+    job.sizes[axis] = (uint32_t)arrangement->sizes[axis];
+    job.strides[axis] = (uint32_t)arrangement->strides[axis];
+  }
+  return fer_launch_arrange(call, &job);
+}
+
+fer_status fer_gpu_arrange_input(fer_call* call, int index, const fer_arrangement* arrangement,
+                                 fer_arranged_form form, fer_binding* out_binding) {
+  const fer_operand* source = fer_call_input(call, index);
+  *out_binding = (fer_binding){0};
+  if (source->count == 0) {
+    return FER_OK;
+  }
+  const bool halves =
+      form.needs_halves || (source->constant && fer_place_takes_halves(call->node->place));
+  const fer_dtype dtype = halves ? FER_FLOAT16 : source->dtype;
+  const int64_t pitch = fer_divide_up(arrangement->sizes[LAST], form.multiple) * form.multiple;
+  if (dtype == source->dtype && pitch == arrangement->sizes[LAST] && is_dense(arrangement)) {
+    *out_binding = fer_bind_input(index);
+    return FER_OK;
+  }
+  FER_TRY(fer_gpu_check_countable(call, line_count(arrangement), pitch));
+  const size_t size = fer_dtype_bytes(dtype, line_count(arrangement) * pitch);
+  if (source->constant) {
+    packing self = {{*arrangement, pitch, dtype}, source, call->threads, NULL};
+    const fer_shared_request request = {source->data, &self.key,        sizeof self.key,
+                                        size,         .context = &self, .fill = fill_packed};
+    FER_TRY(fer_gpu_share_weights(call, &request, out_binding));
+  } else {
+    FER_TRY(fer_gpu_reserve_scratch(call, size, out_binding));
+    out_binding->dtype = dtype != source->dtype ? (fer_dtype)FER_HALVED : dtype;
+    FER_TRY(launch(call, fer_bind_input(index), *out_binding, arrangement, pitch));
+  }
+  out_binding->dtype = dtype;
+  return FER_OK;
+}
+
+fer_status fer_gpu_arrange_output(fer_call* call, fer_binding source,
+                                  const fer_arrangement* arrangement) {
+  return launch(call, source, fer_bind_output(0), arrangement, arrangement->sizes[LAST]);
+}

@@ -1,0 +1,25 @@
+#include "backends/gpu/kernels/linear/epilogue.h"
+
+#include <math.h>
+
+/* No activation, Relu and Clip are all a Clip, so that they share their pipelines. */
+fer_gpu_epilogue fer_gpu_plain_epilogue(fer_binding y) {
+  return (fer_gpu_epilogue){.y = y,
+                            .activation = {FER_ACTIVATION_CLIP, -INFINITY, INFINITY},
+                            .scale = 1,
+                            .residual_scale = 1};
+}
+
+fer_status fer_gpu_epilogue_of(const fer_call* call, fer_gpu_epilogue* out_epilogue) {
+  *out_epilogue = fer_gpu_plain_epilogue(fer_bind_output(0));
+  out_epilogue->bias = fer_bind_input(2);
+  out_epilogue->residual = fer_bind_input(3);
+  fer_activation activation;
+  FER_TRY(fer_node_fused_activation(call->node, &activation));
+  if (activation.kind == FER_ACTIVATION_RELU) {
+    out_epilogue->activation.alpha = 0;
+  } else if (activation.kind != FER_ACTIVATION_NONE) {
+    out_epilogue->activation = activation;
+  }
+  return FER_OK;
+}

@@ -1,0 +1,122 @@
+#include "backends/gpu/kernels/linear/tiling.h"
+
+#include <math.h>
+
+#include "core/base/checked.h"
+
+enum {
+  QUAD_BYTES = 16,
+  MOST_PARTS = 16,
+  ASSUMED_UNITS = 16, /* where the driver does not say */
+};
+
+/* The first of each list fits every device that has use for the list. */
+static const fer_tile register_tiles[] = {
+    {8, 8, 2, 4, 1, 4},
+    {16, 8, 1, 4, 2, 4},
+    {8, 8, 4, 4, 1, 4},
+    {16, 16, 1, 8, 2, 4},
+};
+
+static const fer_tile matrix_tiles[] = {
+    {2, 1, 1, 1, 2, 4},
+    {1, 1, 8, 2, 2, 2},
+    {2, 2, 2, 2, 2, 4},
+    {2, 2, 1, 4, 4, 4},
+};
+
+/* A tile's measures on one device. */
+typedef struct extent {
+  int64_t rows;
+  int64_t columns;
+  int64_t chunks;
+  int64_t group_size;
+  int64_t shared_quads;
+} extent;
+
+static extent register_extent(const fer_tile* tile) {
+  extent self = {(int64_t)tile->down * tile->rows_each,
+                 (int64_t)tile->across * tile->columns_each * 4,
+                 (int64_t)tile->slices * tile->steps_each,
+                 .group_size = (int64_t)tile->down * tile->across * tile->slices};
+  const int64_t sums = tile->slices > 1 ? tile->slices * self.rows * self.columns / 4 : 0;
+  self.shared_quads = fer_max(self.chunks * (self.rows + self.columns + 1), sums);
+  return self;
+}
+
+static extent matrix_extent(const fer_gpu_limits* limits, const fer_tile* tile) {
+  const uint64_t* size = limits->matrix_size;
+  extent self = {
+      (int64_t)(size[0] * tile->down * tile->rows_each),
+      (int64_t)(size[1] * tile->across * tile->columns_each),
+      (int64_t)(size[2] / 8 * tile->slices * tile->steps_each),
+      .group_size = (int64_t)(limits->subgroup_size * tile->down * tile->across * tile->slices)};
+  const int64_t band = (int64_t)size[0] * tile->slices * tile->down * ((self.columns / 4) + 1);
+  self.shared_quads = fer_max((self.rows + self.columns) * (self.chunks + 1), band);
+  return self;
+}
+
+static bool fits(const fer_gpu_limits* limits, const extent* self) {
+  return self->group_size <= (int64_t)limits->group_size && self->group_size >= self->chunks &&
+         self->group_size >= self->columns / 4 &&
+         self->shared_quads * QUAD_BYTES <= (int64_t)limits->shared_memory;
+}
+
+bool fer_place_takes_matrices(const fer_place* place) {
+  const fer_gpu_limits* limits = fer_place_limits(place);
+  const uint64_t needed =
+      FER_GPU_NARROW_STORAGE | FER_GPU_HALF_ARITHMETIC | FER_GPU_SUBGROUPS | FER_GPU_MATRICES;
+  bool takes = fer_place_takes_halves(place) && (limits->features & needed) == needed;
+  for (int axis = 0; axis < 3; axis++) {
+    takes = takes && (limits->matrix_size[axis] == 8 || limits->matrix_size[axis] == 16);
+  }
+  const extent least = matrix_extent(limits, &matrix_tiles[0]);
+  return takes && fits(limits, &least);
+}
+
+static fer_tiling tiling_of(const fer_tiled_shape* shape, const fer_tile* tile, const extent* self,
+                            int64_t parts) {
+  const int64_t rounds = fer_max(fer_divide_up(shape->depth, self->chunks), 1);
+  const int64_t part_rounds = fer_divide_up(rounds, parts);
+  fer_tiling tiling = {*tile, (uint32_t)self->group_size, (uint32_t)self->shared_quads,
+                       .parts = fer_divide_up(rounds, part_rounds),
+                       .part_depth = part_rounds * self->chunks};
+  tiling.group_count = shape->batches * tiling.parts * fer_divide_up(shape->rows, self->rows) *
+                       fer_divide_up(shape->columns, self->columns);
+  return tiling;
+}
+
+/* A rough count of cycles. */
+static double cost_of(const fer_gpu_limits* limits, const fer_tiled_shape* shape,
+                      const extent* self, const fer_tiling* tiling) {
+  const int64_t units = limits->compute_units > 0 ? (int64_t)limits->compute_units : ASSUMED_UNITS;
+  const double queue = (double)fer_divide_up(tiling->group_count, units);
+  const double rounds = (double)tiling->part_depth / (double)self->chunks;
+  const double loads = (double)((self->rows + self->columns) * self->chunks);
+  const double products = (double)(self->rows * self->columns * self->chunks);
+  const double round = (0.4 * loads) + (products / (shape->uses_matrices ? 256 : 24));
+  return (rounds * 600) + (queue * ((rounds * round) + 500)) + (tiling->parts > 1 ? 5000 : 0);
+}
+
+fer_tiling fer_choose_tiling(const fer_gpu_limits* limits, const fer_tiled_shape* shape) {
+  const fer_tile* tiles = shape->uses_matrices ? matrix_tiles : register_tiles;
+  const size_t count =
+      shape->uses_matrices ? FER_COUNT_OF(matrix_tiles) : FER_COUNT_OF(register_tiles);
+  const int64_t result_bytes = shape->batches * shape->rows * shape->columns * 4;
+  const int64_t most_parts = fer_clamp((int64_t)limits->binding_size / result_bytes, 1, MOST_PARTS);
+  fer_tiling best = {0};
+  double least = INFINITY;
+  for (size_t index = 0; index < count; index++) {
+    const fer_tile* tile = &tiles[index];
+    const extent self = shape->uses_matrices ? matrix_extent(limits, tile) : register_extent(tile);
+    for (int64_t parts = 1; parts <= most_parts && (index == 0 || fits(limits, &self)); parts++) {
+      const fer_tiling tiling = tiling_of(shape, tile, &self, parts);
+      const double cost = cost_of(limits, shape, &self, &tiling);
+      if (cost < least) {
+        least = cost;
+        best = tiling;
+      }
+    }
+  }
+  return best;
+}
