@@ -157,6 +157,12 @@ static inline fer_edge* fer_node_output(const fer_node* node, int index) {
   return index < node->output_count ? node->outputs[index] : NULL;
 }
 
+/* Counts through the inputs, and then the outputs. */
+static inline fer_edge* fer_node_edge(const fer_node* node, int position) {
+  return position < node->input_count ? node->inputs[position].edge
+                                      : node->outputs[position - node->input_count];
+}
+
 /* The input's tensor if it is a constant; else NULL. */
 static inline fer_tensor* fer_node_constant(const fer_node* node, int index) {
   const fer_edge* edge = fer_node_input(node, index);

@@ -18,11 +18,6 @@ static fer_dtype wider_dtype(const fer_edge* edge) {
   return FER_NO_DTYPE;
 }
 
-static fer_edge* edge_at(const fer_node* node, int position) {
-  return position < node->input_count ? node->inputs[position].edge
-                                      : node->outputs[position - node->input_count];
-}
-
 /* Asks for a kernel while the node's edges pretend to be wide. */
 static fer_status would_be_accepted(const fer_compiler* compiler, fer_node* node, bool* out_yes) {
   const int count = node->input_count + node->output_count;
@@ -30,7 +25,7 @@ static fer_status would_be_accepted(const fer_compiler* compiler, fer_node* node
   FER_TRY(fer_allocate(node->graph->module->pool, (size_t)count * sizeof *narrow, FER_FOR_SCRATCH,
                        (void*)&narrow));
   for (int position = 0; position < count; position++) {
-    fer_edge* edge = edge_at(node, position);
+    fer_edge* edge = fer_node_edge(node, position);
     if (wider_dtype(edge) != FER_NO_DTYPE) {
       narrow[position] = fer_edge_dtype(edge);
       edge->fact.type.dtype = wider_dtype(edge);
@@ -39,7 +34,7 @@ static fer_status would_be_accepted(const fer_compiler* compiler, fer_node* node
   }
   *out_yes = compiler->has_kernel(compiler->context, node);
   for (int position = 0; position < count; position++) {
-    fer_edge* edge = edge_at(node, position);
+    fer_edge* edge = fer_node_edge(node, position);
     if (narrow[position] != FER_NO_DTYPE) {
       edge->fact.type.dtype = narrow[position];
       edge->fact.data = edge->constant != NULL ? edge->constant->data : NULL;

@@ -76,11 +76,6 @@ static bool can_join(const routine_builder* self, const fer_stretch* stretch,
   return true;
 }
 
-static fer_edge* edge_at(const fer_node* node, int position) {
-  return position < node->input_count ? node->inputs[position].edge
-                                      : node->outputs[position - node->input_count];
-}
-
 /* The stretches are written to `room`, which has one for each step. */
 static void cut_into_stretches(const routine_builder* self, fer_routine* routine,
                                fer_stretch* room) {
@@ -98,7 +93,7 @@ static void cut_into_stretches(const routine_builder* self, fer_routine* routine
     stretch->step_count++;
     stretch->site = site_of(node) != NO_SITE_YET ? site_of(node) : stretch->site;
     for (int index = 0; index < node->input_count + node->output_count; index++) {
-      const fer_edge* edge = edge_at(node, index);
+      const fer_edge* edge = fer_node_edge(node, index);
       edge_notes* notes = edge != NULL ? notes_of(self, edge) : NULL;
       if (notes != NULL && notes->last_in != stretch) {
         notes->last_in = stretch;
@@ -175,7 +170,7 @@ static fer_status wire_stretch(const routine_builder* self, const fer_stretch* c
   for (int position = 0; position < stretch->step_count; position++) {
     const fer_step* step = &stretch->steps[position];
     for (int index = 0; index < step->node->input_count + step->node->output_count; index++) {
-      const fer_edge* edge = edge_at(step->node, index);
+      const fer_edge* edge = fer_node_edge(step->node, index);
       step->wires[index] = -1;
       if (edge == NULL) {
         continue;

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -114,3 +115,12 @@ def test_a_failure_is_one_message_and_exit_status_one(capsys, line, error, part)
 def test_the_demo_ranks_the_sentences_about_memory_first():
     lines = subprocess.check_output([sys.executable, REPOSITORY / "examples/demo.py"], text=True)
     assert all("memory" in line for line in lines.splitlines()[1:3])
+
+
+def test_a_failure_on_guessed_sizes_points_to_the_shape_option(capsys):
+    nodes = [node("Reshape", "x pairs", "y")]
+    model = make_model(nodes, {"x": (np.float32, ["n"])}, "y", {"pairs": [-1, 2]})
+    Path("pairs.onnx").write_bytes(model.SerializeToString())
+    assert main(["run", "pairs.onnx"]) == 1
+    assert "(x=1); set them with --shape" in capsys.readouterr().err
+    assert main(["run", "pairs.onnx", "--shape", "n=4"]) == 0

@@ -9,7 +9,7 @@ from typing import Any
 import ferrule
 from ferrule._sizes import format_size
 from ferrule.cli import arguments as shared
-from ferrule.cli.inputs import gather_feeds
+from ferrule.cli.inputs import first_run, gather_feeds
 from ferrule.cli.text import Result, milliseconds, section, shape_text, table
 
 WARM_UP_RUNS = 2
@@ -31,7 +31,9 @@ def execute(arguments: argparse.Namespace) -> Result:
     session = shared.open_session(arguments)
     load_milliseconds = (time.perf_counter() - start) * 1e3
     feeds = gather_feeds(session, arguments)
-    first_milliseconds = time_run(session, feeds)
+    start = time.perf_counter()
+    first_run(session, feeds, arguments)
+    first_milliseconds = (time.perf_counter() - start) * 1e3
     for _ in range(WARM_UP_RUNS):
         session.run(feeds)
     times = sorted(time_runs(session, feeds, arguments.runs))

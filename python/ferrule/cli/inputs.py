@@ -91,3 +91,25 @@ def gather_feeds(session: ferrule.Session, arguments: argparse.Namespace) -> dic
         if port.name not in feeds:
             feeds[port.name] = seeded_value(port, shapes, arguments.seed)
     return feeds
+
+
+def first_run(
+    session: ferrule.Session, feeds: Mapping[str, Any], arguments: argparse.Namespace
+) -> dict[str, Any]:
+    """Runs once. If sizes that nobody chose may be why that fails, the error says so."""
+    chosen = {name for name, _ in [*arguments.inputs, *arguments.shape]}
+    guessed = [
+        f"{port.name}={','.join(map(str, feeds[port.name].shape))}"
+        for port in session.inputs
+        if port.name not in chosen
+        and feeds[port.name] is not None
+        and any(not isinstance(size, int) and size not in chosen for size in port.shape or ())
+    ]
+    try:
+        return session.run(feeds, getattr(arguments, "only", None))
+    except ferrule.InputError as error:
+        if not guessed:
+            raise
+        raise ferrule.InputError(
+            f"{error}. Open sizes were taken as 1 ({' '.join(guessed)}); set them with --shape"
+        ) from error

@@ -14,7 +14,7 @@ import numpy as np
 import ferrule
 from ferrule._dtypes import Array, dtype_name
 from ferrule.cli import arguments as shared
-from ferrule.cli.inputs import gather_feeds
+from ferrule.cli.inputs import first_run, gather_feeds
 from ferrule.cli.text import Result, milliseconds, section, shape_text, table
 
 SHOWN_VALUES = 16
@@ -34,7 +34,7 @@ def execute(arguments: argparse.Namespace) -> Result:
     session = shared.open_session(arguments)
     feeds = gather_feeds(session, arguments)
     start = time.perf_counter()
-    outputs = session.run(feeds, arguments.only)
+    outputs = first_run(session, feeds, arguments)
     elapsed = time.perf_counter() - start
     if arguments.output is not None:
         save(outputs, arguments.output)
