@@ -78,11 +78,10 @@ typedef struct fer_gpu_driver {
   fer_status (*create_buffer)(fer_gpu* gpu, size_t size, bool staging, fer_gpu_buffer** out_buffer);
   void (*destroy_buffer)(fer_gpu* gpu, fer_gpu_buffer* buffer);
 
-  /* Makes all of them or none, in parallel where that helps. `cache_folder` may be NULL; trouble
-   * with the cache there is never an error. */
-  fer_status (*create_pipelines)(fer_gpu* gpu, const fer_specialization* const* wanted,
-                                 size_t count, const char* cache_folder, fer_threads* threads,
-                                 fer_gpu_pipeline** out_pipelines);
+  /* `cache_folder` may be NULL; trouble with the cache there is never an error. Whatever it leaves
+   * in `*out_pipeline` is destroyed by the caller, after a failure too. */
+  fer_status (*create_pipeline)(fer_gpu* gpu, const fer_specialization* wanted,
+                                const char* cache_folder, fer_gpu_pipeline** out_pipeline);
   void (*destroy_pipeline)(fer_gpu* gpu, fer_gpu_pipeline* pipeline);
 
   /* The commands stay where they are for as long as the recording lives. It sees the results of all

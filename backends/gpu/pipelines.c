@@ -47,6 +47,40 @@ static fer_status list_missing(fer_gpu* gpu, const fer_specialization* const* wa
   return FER_OK;
 }
 
+typedef struct batch {
+  fer_gpu* gpu;
+  const fer_specialization* const* wanted;
+  const char* cache_folder;
+  atomic_bool failed;
+  fer_error error; /* the first */
+} batch;
+
+static fer_status create(fer_gpu* gpu, const fer_specialization* key, const char* cache_folder) {
+  fer_gpu_pipeline* pipeline = NULL;
+  fer_status status = gpu->driver->create_pipeline(gpu, key, cache_folder, &pipeline);
+  if (status != FER_OK) {
+    if (pipeline != NULL) {
+      gpu->driver->destroy_pipeline(gpu, pipeline);
+    }
+    return fer_fail_within(status, "cannot compile the shader \"%s\"", key->shader->name);
+  }
+  fer_mutex_lock(&gpu->lock);
+  status = add_locked(gpu, key, pipeline);
+  fer_mutex_unlock(&gpu->lock);
+  return status;
+}
+
+static void create_some(void* context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  batch* work = context;
+  for (int64_t index = begin; index < end && !atomic_load(&work->failed); index++) {
+    if (create(work->gpu, work->wanted[index], work->cache_folder) != FER_OK &&
+        !atomic_exchange(&work->failed, true)) {
+      work->error = *fer_error_current();
+    }
+  }
+}
+
 fer_status fer_gpu_get_pipelines(fer_gpu* gpu, const fer_specialization* const* wanted,
                                  size_t count, const char* cache_folder, fer_threads* threads,
                                  fer_arena* temporary, fer_gpu_pipeline** out_pipelines) {
@@ -54,18 +88,12 @@ fer_status fer_gpu_get_pipelines(fer_gpu* gpu, const fer_specialization* const* 
   size_t missing_count = 0;
   FER_TRY(fer_arena_new(temporary, count, &missing));
   FER_TRY(list_missing(gpu, wanted, count, temporary, missing, &missing_count));
-  if (missing_count > 0) {
-    FER_TRY(gpu->driver->create_pipelines(gpu, missing, missing_count, cache_folder, threads,
-                                          out_pipelines));
+  batch work = {.gpu = gpu, .wanted = missing, .cache_folder = cache_folder};
+  fer_threads_each(threads, (int64_t)missing_count, create_some, &work);
+  if (atomic_load(&work.failed)) {
+    *fer_error_current() = work.error;
+    return work.error.status;
   }
-  fer_status status = FER_OK;
-  fer_mutex_lock(&gpu->lock);
-  for (size_t index = 0; index < missing_count; index++) {
-    const fer_status added = add_locked(gpu, missing[index], out_pipelines[index]);
-    status = status != FER_OK ? status : added;
-  }
-  fer_mutex_unlock(&gpu->lock);
-  FER_TRY(status);
   for (size_t index = 0; index < count; index++) {
     out_pipelines[index] = find(gpu, wanted[index]);
   }

@@ -129,8 +129,10 @@ static fer_status compile_with_cache(fer_vulkan* self, const order* job, const c
   return status;
 }
 
-static fer_status create_one(fer_vulkan* self, const fer_specialization* wanted, const char* folder,
-                             fer_gpu_pipeline** out_pipeline) {
+fer_status fer_vulkan_create_pipeline(fer_gpu* gpu, const fer_specialization* wanted,
+                                      const char* folder, fer_gpu_pipeline** out_pipeline) {
+  fer_vulkan* self = (fer_vulkan*)gpu;
+  FER_TRY(fer_vulkan_require_alive(self));
   order job = {.wanted = wanted};
   FER_TRY(choose_code(self, &job));
   FER_TRY(fer_allocate(self->gpu.host_pool, sizeof(fer_vulkan_pipeline), FER_FOR_GRAPH,
@@ -152,52 +154,4 @@ void fer_vulkan_destroy_pipeline(fer_gpu* gpu, fer_gpu_pipeline* pipeline) {
     self->vk.DestroyPipeline(self->handles.device, ((fer_vulkan_pipeline*)pipeline)->handle, NULL);
     fer_free(pipeline);
   }
-}
-
-/* ---- Many at once ---- */
-
-typedef struct batch {
-  fer_vulkan* device;
-  const fer_specialization* const* wanted;
-  const char* folder;
-  fer_gpu_pipeline** pipelines;
-  atomic_bool failed;
-  fer_error error; /* the first */
-} batch;
-
-static void create_some(void* context, int64_t begin, int64_t end, int worker) {
-  (void)worker;
-  batch* work = context;
-  for (int64_t index = begin; index < end && !atomic_load(&work->failed); index++) {
-    const fer_specialization* wanted = work->wanted[index];
-    const fer_status status =
-        create_one(work->device, wanted, work->folder, &work->pipelines[index]);
-    if (status != FER_OK && !atomic_exchange(&work->failed, true)) {
-      fer_error_prefix(status, "cannot compile the shader \"%s\"", wanted->shader->name);
-      work->error = *fer_error_current();
-    }
-  }
-}
-
-fer_status fer_vulkan_create_pipelines(fer_gpu* gpu, const fer_specialization* const* wanted,
-                                       size_t count, const char* cache_folder, fer_threads* threads,
-                                       fer_gpu_pipeline** out_pipelines) {
-  batch work = {.device = (fer_vulkan*)gpu,
-                .wanted = wanted,
-                .folder = cache_folder,
-                .pipelines = out_pipelines};
-  FER_TRY(fer_vulkan_require_alive(work.device));
-  for (size_t index = 0; index < count; index++) {
-    out_pipelines[index] = NULL;
-  }
-  fer_threads_each(threads, (int64_t)count, create_some, &work);
-  if (!atomic_load(&work.failed)) {
-    return FER_OK;
-  }
-  for (size_t index = 0; index < count; index++) {
-    fer_vulkan_destroy_pipeline(gpu, out_pipelines[index]);
-    out_pipelines[index] = NULL;
-  }
-  *fer_error_current() = work.error;
-  return work.error.status;
 }

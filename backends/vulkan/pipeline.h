@@ -11,9 +11,8 @@ typedef struct fer_vulkan_pipeline {
 FER_MUST_CHECK fer_status fer_vulkan_create_layouts(fer_vulkan* self);
 void fer_vulkan_destroy_layouts(fer_vulkan* self);
 
-fer_status fer_vulkan_create_pipelines(fer_gpu* gpu, const fer_specialization* const* wanted,
-                                       size_t count, const char* cache_folder, fer_threads* threads,
-                                       fer_gpu_pipeline** out_pipelines);
+fer_status fer_vulkan_create_pipeline(fer_gpu* gpu, const fer_specialization* wanted,
+                                      const char* folder, fer_gpu_pipeline** out_pipeline);
 void fer_vulkan_destroy_pipeline(fer_gpu* gpu, fer_gpu_pipeline* pipeline);
 
 #endif

@@ -1,0 +1,36 @@
+/* An OpenCL device, with a context and one in-order queue. */
+#ifndef FERRULE_BACKENDS_OPENCL_DEVICE_H_
+#define FERRULE_BACKENDS_OPENCL_DEVICE_H_
+
+#include "backends/gpu/driver.h"
+#include "backends/opencl/loader.h"
+
+typedef struct fer_opencl {
+  fer_gpu gpu;
+  const fer_opencl_functions* cl;
+  cl_platform_id platform;
+  cl_device_id id;
+  cl_context context;
+  cl_command_queue queue;
+  bool unified_memory;
+  char identity[768]; /* the device and its driver, by name and version */
+} fer_opencl;
+
+extern const fer_gpu_driver fer_opencl_driver;
+
+static inline fer_opencl* fer_opencl_of(fer_gpu* gpu) { return (fer_opencl*)gpu; }
+
+FER_MUST_CHECK static inline fer_status fer_opencl_check(const fer_opencl* self, const char* call,
+                                                         cl_int code) {
+  return fer_opencl_status(self->gpu.device.name, call, code);
+}
+
+/* Calls a function that returns its error code, and evaluates to a status. */
+#define fer_opencl_call(self, function, ...) \
+  fer_opencl_check((self), #function, (self)->cl->function(__VA_ARGS__))
+
+/* Makes a device that is described, but has no context or queue yet. */
+FER_MUST_CHECK fer_status fer_opencl_new(fer_pool* pool, int number, cl_device_id id,
+                                         fer_opencl** out_self);
+
+#endif
