@@ -9,8 +9,10 @@ The cache is $FERRULE_CACHE, or else "ferrule" under $XDG_CACHE_HOME or ~/.cache
 import asyncio
 import fcntl
 import hashlib
+import mmap
 import os
 import shutil
+import struct
 import sys
 import tempfile
 import tomllib
@@ -85,7 +87,26 @@ def set_apart(prefix: Path, library: str) -> None:
     shutil.copy(prefix / "lib" / library, prefix / "loader")
 
 
+def unshare_symbols(library: Path) -> None:
+    """Binds a library to its own definitions. PoCL makes the templates of its older LLVM global,
+    and a newer one that picks those up crashes."""
+    dynamic_symbols, symbol_size, unique, weak, protected = 11, 24, 10, 2, 3
+    with open(library, "r+b") as file, mmap.mmap(file.fileno(), 0) as elf:
+        table, header_size, header_count = struct.unpack_from("<Q10xHH", elf, 0x28)
+        for header in range(table, table + header_size * header_count, header_size):
+            kind, start, size = struct.unpack_from("<4xI16xQQ", elf, header)
+            if kind != dynamic_symbols:
+                continue
+            for symbol in range(start, start + size, symbol_size):
+                info, section = struct.unpack_from("<4xBxH", elf, symbol)
+                if section != 0:
+                    binding = weak if info >> 4 == unique else info >> 4
+                    struct.pack_into("BB", elf, symbol + 4, binding << 4 | info & 15, protected)
+
+
 def finish_lavapipe(prefix: Path) -> None:
+    for library in prefix.glob("lib/libLLVM.so.*"):
+        unshare_symbols(library)
     set_apart(prefix, "libvulkan.so.1")
     layer = "libVkLayer_khronos_validation.so"
     patch_for_system(prefix / "lib" / layer, prefix / "loader" / layer)
