@@ -99,16 +99,6 @@ static fer_status concat_run(fer_call* call) {
   return FER_OK;
 }
 
-/* The length along the axis of a part of a Split. An omitted output has no shape to tell it. */
-static int64_t part_length(const fer_call* call, int index, int64_t whole) {
-  const fer_operand* sizes = fer_call_input(call, 1);
-  if (sizes != NULL && sizes->count != 0) {
-    return ((const int64_t*)sizes->data)[index];
-  }
-  const int64_t length = (whole + call->output_count - 1) / call->output_count;
-  return index < call->output_count - 1 ? length : whole - (index * length);
-}
-
 typedef struct split_plan {
   partition parts;
   int64_t* offsets; /* in bytes, of each output in a row */
@@ -126,7 +116,8 @@ static fer_status split_reshape(fer_call* call) {
     if (parts->rows == 1 && fer_call_output(call, index) != NULL) {
       fer_call_offer_view(call, index, (size_t)offset);
     }
-    offset += part_length(call, index, whole) * (parts->width / whole) * parts->element_size;
+    offset +=
+        fer_call_split_length(call, index, whole) * (parts->width / whole) * parts->element_size;
   }
   return FER_OK;
 }

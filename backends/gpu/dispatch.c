@@ -23,6 +23,9 @@ static size_t whole_size(const fer_call* call, const fer_binding* binding) {
                                      : fer_call_output(call, binding->index);
     return operand != NULL ? fer_operand_bytes(operand) : 0;
   }
+  if (binding->kind == FER_BIND_FAULT) {
+    return sizeof(fer_gpu_fault);
+  }
   if (binding->kind == FER_BIND_WEIGHTS) {
     return binding->weights->size;
   }

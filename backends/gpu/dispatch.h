@@ -13,7 +13,16 @@ typedef enum fer_binding_kind {
   FER_BIND_OUTPUT,
   FER_BIND_SCRATCH,
   FER_BIND_WEIGHTS,
+  FER_BIND_FAULT, /* the run's fer_gpu_fault */
 } fer_binding_kind;
+
+/* Where a shader reports an index that is out of range. The run then fails with FER_INVALID_INPUT.
+ */
+typedef struct fer_gpu_fault {
+  uint32_t reporter; /* the node's `step_index` + 1; each run starts with 0 */
+  uint32_t size;     /* of the axis */
+  int64_t index;
+} fer_gpu_fault;
 
 typedef struct fer_binding {
   fer_binding_kind kind;
@@ -22,6 +31,7 @@ typedef struct fer_binding {
   size_t offset;           /* in bytes; a multiple of the device's alignment */
   size_t size;             /* 0 for all the rest of an operand, or of weights */
   bool writes;
+  bool offered; /* an output that may be binding 0 itself, in which case the dispatch is dropped */
   fer_dtype dtype; /* as the shader sees it; by default the operand's, or else float32 */
 } fer_binding;
 

@@ -23,11 +23,11 @@ static const fer_operand* operand_of(const fer_call* call, const fer_binding* bi
   return binding->kind == FER_BIND_OUTPUT ? fer_call_output(call, binding->index) : NULL;
 }
 
-static fer_dtype type_of(const fer_call* call, const fer_binding* binding) {
+fer_dtype fer_binding_dtype(const fer_call* call, const fer_binding* binding) {
   if (binding->kind == FER_BIND_NOTHING || binding->dtype != FER_NO_DTYPE) {
     return binding->dtype;
   }
-  if (binding->kind == FER_BIND_SCRATCH || binding->kind == FER_BIND_WEIGHTS) {
+  if (binding->kind != FER_BIND_INPUT && binding->kind != FER_BIND_OUTPUT) {
     return FER_FLOAT32;
   }
   const fer_operand* operand = operand_of(call, binding);
@@ -39,7 +39,26 @@ static fer_dtype type_of(const fer_call* call, const fer_binding* binding) {
   return is_halved ? FER_HALVED : operand->dtype;
 }
 
+fer_status fer_gpu_check_counts(const fer_call* call) {
+  int64_t most = 0;
+  for (int index = 0; index < call->input_count; index++) {
+    most = fer_max(most, call->inputs[index].count);
+  }
+  for (int index = 0; index < call->output_count; index++) {
+    most = fer_max(most, call->outputs[index].count);
+  }
+  if (most > INT32_MAX) {
+    return fer_node_fail(call->node, FER_UNSUPPORTED,
+                         "it has a tensor of %" PRId64
+                         " elements, and GPU kernels count in 32 "
+                         "bits; use smaller inputs, or give the node to the CPU in the device map",
+                         most);
+  }
+  return FER_OK;
+}
+
 fer_status fer_gpu_launch(fer_call* call, const fer_grid* grid, fer_dispatch* dispatch) {
+  FER_TRY(fer_gpu_check_counts(call));
   uint32_t* constants = dispatch->program.constants;
   for (int axis = 0; axis < 3; axis++) {
     constants[axis] = grid->size[axis] > 0 ? grid->size[axis] : 1;
@@ -47,16 +66,7 @@ fer_status fer_gpu_launch(fer_call* call, const fer_grid* grid, fer_dispatch* di
   }
   for (int index = 0; index < dispatch->program.shader->binding_count; index++) {
     const fer_binding* binding = &dispatch->bindings[index];
-    const fer_operand* operand = operand_of(call, binding);
-    if (operand != NULL && operand->count > INT32_MAX) {
-      return fer_node_fail(
-          call->node, FER_UNSUPPORTED,
-          "it has a tensor of %" PRId64
-          " elements, and GPU kernels count in 32 "
-          "bits; use smaller inputs, or give the node to the CPU in the device map",
-          operand->count);
-    }
-    constants[FIRST_TYPE_CONSTANT + index] = (uint32_t)type_of(call, binding);
+    constants[FIRST_TYPE_CONSTANT + index] = (uint32_t)fer_binding_dtype(call, binding);
   }
   return fer_gpu_dispatch(call, dispatch);
 }

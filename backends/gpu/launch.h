@@ -29,6 +29,12 @@ static inline const fer_gpu_limits* fer_call_limits(const fer_call* call) {
   return fer_place_limits(call->node->place);
 }
 
+/* The type that a shader sees: FER_NO_DTYPE if nothing is bound, and perhaps FER_HALVED. */
+fer_dtype fer_binding_dtype(const fer_call* call, const fer_binding* binding);
+
+/* Fails if an operand has more elements than a shader can count. Every launch checks this. */
+FER_MUST_CHECK fer_status fer_gpu_check_counts(const fer_call* call);
+
 /* For generated code: sets the grid and the bindings' types, and adds the dispatch. */
 FER_MUST_CHECK fer_status fer_gpu_launch(fer_call* call, const fer_grid* grid,
                                          fer_dispatch* dispatch);

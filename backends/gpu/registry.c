@@ -8,6 +8,14 @@
 static const fer_kernel* const families[] = {
     fer_gpu_matmul_kernels,
     fer_gpu_convolution_kernels,
+    fer_gpu_elementwise_kernels,
+    fer_gpu_indexing_kernels,
+    fer_gpu_movement_kernels,
+    fer_gpu_normalize_kernels,
+    fer_gpu_pooling_kernels,
+    fer_gpu_quantise_kernels,
+    fer_gpu_reduce_kernels,
+    fer_gpu_resize_kernels,
     NULL,
 };
 

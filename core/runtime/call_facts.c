@@ -27,3 +27,12 @@ fer_status fer_call_describe_copy(const fer_call* call, fer_copy* out_copy) {
   }
   return FER_OK;
 }
+
+int64_t fer_call_split_length(const fer_call* call, int index, int64_t whole) {
+  const fer_operand* sizes = fer_call_input(call, 1);
+  if (sizes != NULL && sizes->count != 0) {
+    return ((const int64_t*)sizes->data)[index];
+  }
+  const int64_t length = (whole + call->output_count - 1) / call->output_count;
+  return index < call->output_count - 1 ? length : whole - (index * length);
+}

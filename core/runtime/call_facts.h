@@ -22,4 +22,7 @@ const fer_inference* fer_call_inference(const fer_call* call, fer_call_facts* st
 /* During the reshape of an operator whose `detail` is a fer_copy_rule. */
 FER_MUST_CHECK fer_status fer_call_describe_copy(const fer_call* call, fer_copy* out_copy);
 
+/* The length along the axis of a part of a Split. An omitted output has no shape to tell it. */
+int64_t fer_call_split_length(const fer_call* call, int index, int64_t whole);
+
 #endif

@@ -1,24 +1,9 @@
-/* A tensor seen as [outer, length, inner], for operators that work along one axis. */
+/* Sharing the lanes of a tensor among threads. */
 #ifndef FERRULE_BACKENDS_CPU_MATH_LANES_H_
 #define FERRULE_BACKENDS_CPU_MATH_LANES_H_
 
 #include "backends/cpu/math/wide.h"
-#include "core/ops/rules.h"
-
-typedef struct fer_lanes {
-  int64_t outer;
-  int64_t length;
-  int64_t inner;
-} fer_lanes;
-
-static inline fer_status fer_lanes_along(const fer_call* call, int64_t axis, fer_lanes* out_lanes) {
-  const fer_shape* shape = &call->inputs[0].shape;
-  int resolved = 0;
-  FER_TRY(fer_resolve_axis(call->node, axis, shape->rank, &resolved));
-  *out_lanes = (fer_lanes){fer_shape_product(shape, 0, resolved), shape->dims[resolved],
-                           fer_shape_product(shape, resolved + 1, shape->rank)};
-  return FER_OK;
-}
+#include "core/runtime/lanes.h"
 
 /* Up to FER_CHUNK lanes that lie side by side. */
 typedef struct fer_bundle {

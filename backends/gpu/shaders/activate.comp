@@ -1,20 +1,21 @@
-/* An activation of every element. Each invocation takes four. */
+/* An activation of every element. */
 #include "include/activation.glsl"
+#include "include/walk.glsl"
 
 INPUT x;
 OUTPUT y;
-CONSTANT KIND;
-PARAMETER uint count;
+PARAMETER uint kind;
 PARAMETER float alpha;
 PARAMETER float beta;
 
 void main() {
-  const uint quad = item_index();
-  if (quad < p.count / 4u) {
-    store4(y, quad, activate4(KIND, p.alpha, p.beta, load4(x, quad)));
+  if (item_index() >= WALK_COUNT) {
     return;
   }
-  for (uint index = quad * 4u; index < p.count; index++) {
-    store(y, index, activate(KIND, p.alpha, p.beta, load(x, index)));
+  const uvec4 at = walk_offsets(item_index());
+  if (QUADS != 0u) {
+    store4(y, at.x / 4u, activate4(p.kind, p.alpha, p.beta, load4(x, at.y / 4u)));
+  } else {
+    store(y, at.x, activate(p.kind, p.alpha, p.beta, load(x, at.y)));
   }
 }

@@ -8,11 +8,14 @@
 #define INFINITE uintBitsToFloat(0x7f800000u)
 #define NOT_A_NUMBER uintBitsToFloat(0x7fc00000u)
 
-#define IS_HALF(type) ((type) == FER_FLOAT16 || (type) == FER_HALVED)
-#define IS_FLOAT(type) ((type) == FER_FLOAT32 || (type) == FER_BFLOAT16 || IS_HALF(type))
-#define HAS_1_BYTE(type) ((type) == FER_BOOL || (type) == FER_UINT8 || (type) == FER_INT8)
-#define HAS_4_BYTES(type) ((type) == FER_FLOAT32 || (type) == FER_INT32 || (type) == FER_UINT32)
-#define HAS_8_BYTES(type) ((type) == FER_INT64 || (type) == FER_UINT64)
+#define ONLY(type) (1u << (type))
+#define IS_AMONG(type, types) ((ONLY(type) & (types)) != 0u)
+#define HALVES (ONLY(FER_FLOAT16) | ONLY(FER_HALVED))
+#define IS_HALF(type) IS_AMONG(type, HALVES)
+#define IS_FLOAT(type) IS_AMONG(type, ONLY(FER_FLOAT32) | ONLY(FER_BFLOAT16) | HALVES)
+#define HAS_1_BYTE(type) IS_AMONG(type, ONLY(FER_BOOL) | ONLY(FER_UINT8) | ONLY(FER_INT8))
+#define HAS_4_BYTES(type) IS_AMONG(type, ONLY(FER_FLOAT32) | ONLY(FER_INT32) | ONLY(FER_UINT32))
+#define HAS_8_BYTES(type) IS_AMONG(type, ONLY(FER_INT64) | ONLY(FER_UINT64))
 
 /* These two suit a grid from fer_grid_of_groups() or fer_grid_of_items(), which may be too large. */
 uint group_index() { return GROUP_ID.y * GROUP_COUNT.x + GROUP_ID.x; }

@@ -1,0 +1,12 @@
+/* Reports an index that is out of range, as a fer_gpu_fault. The first report of a run is kept. */
+
+OUTPUT fault;
+PARAMETER uint reporter;
+
+void report_index(uvec2 index, uint size) {
+  if (TYPE(fault) != 0u && claim_word(fault, 0u, p.reporter)) {
+    store_word(fault, 1u, size);
+    store_word(fault, 2u, index.x);
+    store_word(fault, 3u, index.y);
+  }
+}
