@@ -31,7 +31,10 @@ typedef struct fer_binding {
   size_t offset;           /* in bytes; a multiple of the device's alignment */
   size_t size;             /* 0 for all the rest of an operand, or of weights */
   bool writes;
-  bool offered; /* an output that may be binding 0 itself, in which case the dispatch is dropped */
+  /* For an output of a copy from binding 0, if it has been offered as a view or a part: the
+   * dispatch is dropped if the output begins `shift` bytes after that input does. */
+  bool offered;
+  int64_t shift;
   fer_dtype dtype; /* as the shader sees it; by default the operand's, or else float32 */
 } fer_binding;
 

@@ -1,8 +1,9 @@
 #include "backends/gpu/performance.h"
 
+#include "backends/gpu/dispatch.h"
 #include "core/base/checked.h"
 
-enum { MOST_COMMANDS_IN_AN_ACT = 2048, WORD_BYTES = 16, SPARE_BYTES = 256 };
+enum { MOST_COMMANDS_IN_AN_ACT = 2048, WORD_BYTES = 16, SPARE_BYTES = 256, FAULT_COPIES = 2 };
 static const double most_operations_in_an_act = 2e11;
 
 static void forget_recordings(void* argument) {
@@ -20,7 +21,7 @@ static fer_status create(fer_plan* plan, const fer_room* room) {
   FER_TRY(fer_arena_new(&plan->arena, 1, &self));
   self->gpu = (fer_gpu*)room->context.site.device;
   FER_TRY(fer_script_write(plan, &room->context, &self->script));
-  const size_t most_commands = self->script.line_count + self->script.slot_count;
+  const size_t most_commands = self->script.line_count + self->script.slot_count + FAULT_COPIES;
   FER_TRY(fer_arena_new(&plan->arena, self->script.slot_count, &self->slots));
   FER_TRY(fer_arena_new(&plan->arena, most_commands, &self->commands));
   FER_TRY(fer_arena_new(&plan->arena, most_commands, &self->acts));
@@ -31,13 +32,17 @@ static fer_status create(fer_plan* plan, const fer_room* room) {
 
 /* ---- Binding ---- */
 
+size_t fer_performance_fault_offset(const fer_performance* performance) {
+  return fer_round_up(SPARE_BYTES, performance->gpu->device.alignment);
+}
+
 typedef enum change { UNCHANGED, OTHER_BUFFERS, OTHER_COMMANDS } change;
 
 /* Host tensors get their offsets here, and their buffer once the room has grown to `*out_size`. */
 static change bind_slots(const fer_performance* self, fer_value* const* slots, size_t* out_size) {
   change found = UNCHANGED;
   /* The start of the boundary buffer stands in for the bindings that are not touched. */
-  size_t end = SPARE_BYTES;
+  size_t end = fer_performance_fault_offset(self) + sizeof(fer_gpu_fault);
   for (size_t index = 0; index < self->script.slot_count; index++) {
     const fer_tensor* tensor = fer_as_tensor(slots[self->script.slots[index].slot]);
     fer_gpu_buffer* buffer = tensor->on_device.buffer;
@@ -78,6 +83,8 @@ static fer_gpu_range region_start(const fer_performance* self, const fer_room* r
       return (fer_gpu_range){slot->staged ? room->boundary.memory : slot->range.buffer,
                              slot->range.offset + region->offset, 0};
     }
+    case FER_REGION_FAULT:
+      return (fer_gpu_range){room->boundary.memory, fer_performance_fault_offset(self), 0};
     case FER_REGION_NONE:
       break;
   }
@@ -105,20 +112,26 @@ static void bind_line(const fer_performance* self, const fer_room* room, size_t 
   }
 }
 
+static void add_copy(fer_performance* self, const fer_room* room, size_t offset, size_t size,
+                     bool downloads) {
+  const fer_gpu_range staged = {room->staging.memory, offset, size};
+  const fer_gpu_range inside = {room->boundary.memory, offset, size};
+  const bool is_first = self->command_count == self->upload_count + self->script.line_count;
+  self->commands[self->command_count++] =
+      (fer_gpu_command){.range_count = 2,
+                        .ranges = {downloads ? inside : staged, downloads ? staged : inside},
+                        .after_barrier = downloads && is_first};
+}
+
 static void add_copies(fer_performance* self, const fer_room* room, bool downloads) {
-  const size_t first = self->command_count;
   for (size_t index = 0; index < self->script.slot_count; index++) {
     const fer_slot_binding* slot = &self->slots[index];
-    if (!slot->staged || self->script.slots[index].written != downloads) {
-      continue;
+    if (slot->staged && self->script.slots[index].written == downloads) {
+      add_copy(self, room, slot->range.offset, slot->range.size, downloads);
     }
-    const fer_gpu_range staged = {room->staging.memory, slot->range.offset, slot->range.size};
-    const fer_gpu_range inside = {room->boundary.memory, slot->range.offset, slot->range.size};
-    self->commands[self->command_count] =
-        (fer_gpu_command){.range_count = 2,
-                          .ranges = {downloads ? inside : staged, downloads ? staged : inside},
-                          .after_barrier = downloads && self->command_count == first};
-    self->command_count++;
+  }
+  if (self->script.can_fault) {
+    add_copy(self, room, fer_performance_fault_offset(self), sizeof(fer_gpu_fault), downloads);
   }
 }
 

@@ -37,6 +37,9 @@ typedef struct fer_performance {
   bool timed;
 } fer_performance;
 
+/* Where the run's fer_gpu_fault is, in both the boundary buffer and the staging buffer. */
+size_t fer_performance_fault_offset(const fer_performance* performance);
+
 /* Gives the plan's performance, recorded for the tensors now in `slots`. */
 fer_status fer_performance_prepare(fer_plan* plan, fer_room* room, fer_value* const* slots,
                                    bool timed, fer_performance** out_performance);

@@ -1,7 +1,9 @@
 #include "backends/gpu/replay.h"
 
+#include <inttypes.h>
 #include <string.h>
 
+#include "backends/gpu/dispatch.h"
 #include "backends/gpu/performance.h"
 #include "backends/gpu/transfer.h"
 
@@ -19,6 +21,24 @@ static void exchange_with_host(const fer_performance* performance, const fer_roo
                        binding->range.size);
     }
   }
+}
+
+static fer_gpu_fault* staged_fault(const fer_performance* performance, const fer_room* room) {
+  char* staging = ((fer_gpu_buffer*)room->staging.memory)->mapped;
+  return (fer_gpu_fault*)(staging + fer_performance_fault_offset(performance));
+}
+
+static fer_status check_fault(const fer_plan* plan, const fer_gpu_fault* fault) {
+  for (size_t index = 0; fault->reporter != 0 && index < plan->call_count; index++) {
+    const fer_call* call = &plan->calls[index].call;
+    if (call->node->step_index + 1 == fault->reporter) {
+      return fer_node_fail(call->node, FER_INVALID_INPUT,
+                           "index %" PRId64 " is out of range for %s, where the last is %" PRId64,
+                           fault->index, fer_shape_text(&call->inputs[0].shape).chars,
+                           (int64_t)fault->size - 1);
+    }
+  }
+  return FER_OK;
 }
 
 static fer_status add_to_profile(const fer_performance* performance, const fer_act* act,
@@ -60,8 +80,14 @@ fer_status fer_gpu_run_plan(fer_plan* plan, fer_room* room, fer_value* const* sl
   FER_TRY(
       fer_performance_prepare(plan, room, slots, context->control->profile != NULL, &performance));
   exchange_with_host(performance, room, slots, false);
+  if (performance->script.can_fault) {
+    *staged_fault(performance, room) = (fer_gpu_fault){0};
+  }
   for (size_t index = 0; index < performance->act_count; index++) {
     FER_TRY(perform_act(performance, &performance->acts[index], context));
+  }
+  if (performance->script.can_fault) {
+    FER_TRY(check_fault(plan, staged_fault(performance, room)));
   }
   exchange_with_host(performance, room, slots, true);
   return FER_OK;

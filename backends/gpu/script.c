@@ -55,6 +55,10 @@ static fer_status locate(fer_plan* plan, fer_script* script, fer_planned_call* p
     case FER_BIND_WEIGHTS:
       region->kind = FER_REGION_WEIGHTS;
       break;
+    case FER_BIND_FAULT:
+      region->kind = FER_REGION_FAULT;
+      script->can_fault = true;
+      break;
     case FER_BIND_NOTHING:
       break;
   }
@@ -104,6 +108,20 @@ static fer_status add_line(fer_plan* plan, fer_script* script, fer_planned_call*
   return FER_OK;
 }
 
+/* Whether the planner has put what a dispatch would copy in its place already. */
+static bool is_needless(const fer_planned_call* planned, const fer_dispatch* dispatch) {
+  for (int index = 1; index < dispatch->program.shader->binding_count; index++) {
+    const fer_binding* output = &dispatch->bindings[index];
+    if (output->offered) {
+      const fer_address* from = &planned->addresses[dispatch->bindings[0].index];
+      const fer_address* to = &planned->addresses[planned->call.input_count + output->index];
+      return to->home == FER_HOME_FIXED || (to->home == from->home && to->slot == from->slot &&
+                                            to->offset == from->offset + (size_t)output->shift);
+    }
+  }
+  return false;
+}
+
 static size_t count_dispatches(const fer_plan* plan) {
   size_t count = 0;
   for (size_t index = 0; index < plan->call_count; index++) {
@@ -127,13 +145,15 @@ static fer_status write_lines(fer_plan* plan, const fer_call_context* context, f
        planned++) {
     for (const fer_listed_dispatch* listed = planned->call.device_work; listed != NULL;
          listed = listed->next) {
-      programs[script->line_count] = &listed->dispatch.program;
-      FER_TRY(add_line(plan, script, planned, &listed->dispatch));
+      if (!is_needless(planned, &listed->dispatch)) {
+        programs[script->line_count] = &listed->dispatch.program;
+        FER_TRY(add_line(plan, script, planned, &listed->dispatch));
+      }
     }
   }
-  FER_TRY(fer_gpu_get_pipelines((fer_gpu*)context->site.device, programs, count,
+  FER_TRY(fer_gpu_get_pipelines((fer_gpu*)context->site.device, programs, script->line_count,
                                 context->cache_folder, context->threads, temporary, pipelines));
-  for (size_t index = 0; index < count; index++) {
+  for (size_t index = 0; index < script->line_count; index++) {
     script->lines[index].command.pipeline = pipelines[index];
   }
   place_barriers(script);

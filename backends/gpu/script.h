@@ -12,6 +12,7 @@ typedef enum fer_region_kind {
   FER_REGION_ARENA,
   FER_REGION_SCRATCH,
   FER_REGION_SLOT,
+  FER_REGION_FAULT,
 } fer_region_kind;
 
 typedef struct fer_region {
@@ -40,6 +41,7 @@ typedef struct fer_script {
   size_t line_count;
   fer_script_slot* slots;
   size_t slot_count;
+  bool can_fault;
 } fer_script;
 
 /* Uploads the constants that are bound, and compiles the pipelines. All lives in the plan's arena.

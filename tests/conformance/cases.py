@@ -79,10 +79,10 @@ def _assert_similar(expected, actual, case):
         Runner.assert_similar_outputs([expected], [actual], case.rtol, case.atol)
 
 
-def check_case(case, form):
+def check_case(case, form, **options):
     """Raises unless Session.run passes the case by the suite's own comparison and tolerances."""
     for inputs, outputs in case.data_sets:
         names = [port.name for port in case.model.graph.input]
         model, feeds = _in_form(case.model, zip(names, _as_value(list(inputs)), strict=False), form)
-        session = ferrule.Session(model.SerializeToString(), optimize=form != "plain")
+        session = ferrule.Session(model.SerializeToString(), optimize=form != "plain", **options)
         _assert_similar(_as_value(list(outputs)), list(session.run(feeds).values()), case)

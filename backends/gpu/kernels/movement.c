@@ -10,9 +10,10 @@
 #include "shaders/range.h"
 #include "shaders/triangle.h"
 
-static fer_binding offered_output(int index) {
+static fer_binding offered_output(int index, int64_t rows, int64_t shift) {
   fer_binding binding = fer_bind_output(index);
-  binding.offered = true;
+  binding.offered = rows == 1;
+  binding.shift = shift;
   return binding;
 }
 
@@ -32,13 +33,15 @@ static fer_status reshape_concat(fer_call* call) {
   int64_t offset = 0;
   for (int index = 0; index < call->input_count; index++) {
     const int64_t width = call->inputs[index].count / rows;
+    const size_t bytes = fer_dtype_bytes(whole->dtype, offset);
     if (rows == 1) {
-      fer_call_offer_part(call, index, fer_dtype_bytes(whole->dtype, offset));
+      fer_call_offer_part(call, index, bytes);
     }
     fer_copy copy;
     fer_copy_of_rows(&copy, rows, width, width, whole->count / rows);
     copy.to_offset = offset;
-    FER_TRY(fer_gpu_copy(call, offered_output(0), fer_bind_input(index), &copy));
+    FER_TRY(
+        fer_gpu_copy(call, offered_output(0, rows, -(int64_t)bytes), fer_bind_input(index), &copy));
     offset += width;
   }
   return FER_OK;
@@ -53,13 +56,15 @@ static fer_status reshape_split(fer_call* call) {
   for (int index = 0; index < call->output_count; index++) {
     const int64_t width = fer_call_split_length(call, index, whole->shape.dims[axis]) * inner;
     if (fer_call_output(call, index) != NULL) {
+      const size_t bytes = fer_dtype_bytes(whole->dtype, offset);
       if (rows == 1) {
-        fer_call_offer_view(call, index, fer_dtype_bytes(whole->dtype, offset));
+        fer_call_offer_view(call, index, bytes);
       }
       fer_copy copy;
       fer_copy_of_rows(&copy, rows, width, whole->count / rows, width);
       copy.from_offset = offset;
-      FER_TRY(fer_gpu_copy(call, offered_output(index), fer_bind_input(0), &copy));
+      FER_TRY(fer_gpu_copy(call, offered_output(index, rows, (int64_t)bytes), fer_bind_input(0),
+                           &copy));
     }
     offset += width;
   }
