@@ -19,7 +19,7 @@ TYPED_PYTHON := benchmarks capi cmake examples
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: build demo bench wheel format clean operator-table test test-more test-c test-sanitize \
-        test-thread test-python test-slow lint lint-format lint-tidy lint-python lint-generated
+        test-thread test-python test-slow test-arm64 emulate-arm64 lint lint-format lint-tidy lint-python lint-generated
 
 # Building. Progress goes to standard error, which leaves standard output to what is then run.
 
@@ -62,7 +62,7 @@ clean:
 DRIVERS ?= $(if $(filter Linux-x86_64,$(shell uname -s)-$(shell uname -m)),$(PYTHON) cmake/drivers.py)
 
 test: lint test-c test-python test-sanitize
-test-more: test-slow test-thread
+test-more: test-slow test-thread test-arm64
 
 test-c: $(BUILD)/build.ninja
 	cmake --build $(BUILD) -j $(JOBS) --target $(or $(ONLY),ferrule_tests)
@@ -79,6 +79,15 @@ test-python: build $(call tools,test)
 
 test-slow: build $(call tools,test)
 	$(DRIVERS) $(PYTHON) -m pytest -m slow $(ARGS)
+
+test-arm64:
+	@.ci/needs "aarch64-linux-gnu-gcc qemu-aarch64" $(MAKE) emulate-arm64
+
+emulate-arm64: build $(call tools,test)
+	$(MAKE) test-c PRESET=arm64
+	cmake --build build/arm64 -j $(JOBS) --target serve_runs
+	FERRULE_ARM64_SERVER="qemu-aarch64 -L /usr/aarch64-linux-gnu build/arm64/serve_runs" \
+	  $(PYTHON) -m pytest -m arm64 tests/arm64 $(ARGS)
 
 # Formatters, linters and type checks
 

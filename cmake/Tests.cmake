@@ -20,3 +20,6 @@ foreach(source IN LISTS test_sources)
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
 endforeach()
+
+add_executable(serve_runs EXCLUDE_FROM_ALL tests/arm64/serve_runs.c)
+target_link_libraries(serve_runs PRIVATE ferrule)

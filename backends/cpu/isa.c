@@ -1,6 +1,7 @@
 #include "backends/cpu/isa.h"
 
 #include "core/base/environment.h"
+#include "core/base/machine.h"
 #include "core/base/platform.h"
 #include "core/base/text.h"
 
@@ -47,6 +48,13 @@ static bool detect_byte_dot(fer_isa isa) {
   return isa == FER_CPU_AVX2 && __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) &&
          has_all(eax, bit_AVXVNNI);
 }
+#elif defined(__aarch64__)
+static fer_isa detect(void) { return FER_CPU_PORTABLE; }
+
+static bool detect_byte_dot(fer_isa isa) {
+  (void)isa;
+  return fer_processor_has_arm_dot_product();
+}
 #else
 static fer_isa detect(void) { return FER_CPU_PORTABLE; }
 
@@ -85,6 +93,10 @@ bool fer_cpu_has_byte_dot(fer_isa isa) {
 }
 
 const char* fer_isa_name(fer_isa isa) {
+#if defined(__aarch64__)
+  static const char* const names[] = {"neon"};
+#else
   static const char* const names[] = {"portable", "avx2", "avx512"};
+#endif
   return names[isa];
 }

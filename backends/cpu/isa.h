@@ -15,16 +15,16 @@
 
 /* Each includes those before it. */
 typedef enum fer_isa {
-  FER_CPU_PORTABLE,
-  FER_CPU_AVX2,   /* with FMA and F16C */
-  FER_CPU_AVX512, /* F, BW, DQ and VL */
+  FER_CPU_PORTABLE, /* what every CPU of the architecture has: NEON on arm64 */
+  FER_CPU_AVX2,     /* with FMA and F16C */
+  FER_CPU_AVX512,   /* F, BW, DQ and VL */
 } fer_isa;
 
 /* The best that the CPU has. The environment variable FERRULE_MAX_ISA, which is read once, lowers
  * it to "portable" or "avx2". */
 fer_isa fer_cpu_isa(void);
 
-/* Whether the CPU has VNNI's dot product of bytes for the vectors of `isa`. False once
+/* Whether the CPU has a dot product of bytes (VNNI, or Arm's) for the vectors of `isa`. False once
  * FERRULE_MAX_ISA has lowered the instruction set, which then stands for an older CPU. */
 bool fer_cpu_has_byte_dot(fer_isa isa);
 

@@ -1,4 +1,4 @@
-/* What the machine is, for showing to people. */
+/* What the machine is. */
 #ifndef FERRULE_CORE_BASE_MACHINE_H_
 #define FERRULE_CORE_BASE_MACHINE_H_
 
@@ -8,5 +8,8 @@ fer_text fer_processor_name(void);
 
 /* In bytes; 0 if the system does not say. */
 uint64_t fer_physical_memory(void);
+
+/* Whether it is an arm64 one with the SDOT instruction. */
+bool fer_processor_has_arm_dot_product(void);
 
 #endif

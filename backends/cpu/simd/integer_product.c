@@ -4,8 +4,9 @@
 
 enum { VECTORS = FER_VECTOR_REGISTERS >= 32 ? 4 : 2, WIDTH = VECTORS * FER_LANES };
 
-/* The instructions that add to a sum are assembly for two reasons. VNNI is chosen at run time, so
- * the compiler must not use it elsewhere; and it would copy or spill the sums around intrinsics. */
+/* The instructions that add to a sum are assembly for two reasons. Dot products are chosen at run
+ * time, so the compiler must not use them elsewhere; and it would copy or spill the sums around
+ * intrinsics. */
 #if defined(FER_ISA_AVX512) || defined(FER_ISA_AVX2)
 
 #if defined(FER_ISA_AVX512)
@@ -29,6 +30,42 @@ FER_INLINE fer_bits_vector add_pairs(fer_bits_vector sum, fer_bits_vector a, fer
 FER_INLINE fer_bits_vector add_quads(fer_bits_vector sum, fer_bits_vector a, fer_bits_vector b) {
   __asm__(DOT_INSTRUCTION " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
   return sum;
+}
+
+#elif defined(__aarch64__)
+
+FER_INLINE fer_bits_vector load_pairs(const int8_t* from) {
+  return (fer_bits_vector)vmovl_s8(vld1_s8(from));
+}
+
+/* An unsigned byte times a signed one fits 16 bits. */
+FER_INLINE fer_bits_vector add_pairs(fer_bits_vector sum, fer_bits_vector a, fer_bits_vector b) {
+  return (fer_bits_vector)vpadalq_s16((int32x4_t)sum, vmulq_s16((int16x8_t)a, (int16x8_t)b));
+}
+
+/* SDOT takes signed bytes on both sides, so this has 128 taken off each byte of `a`. */
+FER_INLINE fer_bits_vector add_quads(fer_bits_vector sum, fer_bits_vector a, fer_bits_vector b) {
+  __asm__(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
+          : "+w"(sum)
+          : "w"(a ^ 0x80808080U), "w"(b));
+  return sum;
+}
+
+/* What that took off each sum is what a row of zeros would be given. */
+static void restore_quads(int64_t row_count, int64_t words, const int8_t* strip, int32_t* tile) {
+  fer_bits_vector losses[VECTORS] = {0};
+  for (int64_t word = 0; word < words; word++, strip += WIDTH * 4) {
+#pragma GCC unroll 4
+    for (int part = 0; part < VECTORS; part++) {
+      const fer_bits_vector weights =
+          (fer_bits_vector)fer_vector_load(strip + (part * FER_LANES * 4));
+      losses[part] = add_quads(losses[part], (fer_bits_vector){0}, weights);
+    }
+  }
+  for (int64_t index = 0; index < row_count * VECTORS; index++, tile += FER_LANES) {
+    fer_vector_store(
+        tile, (fer_vector)((fer_bits_vector)fer_vector_load(tile) - losses[index % VECTORS]));
+  }
 }
 
 #else
@@ -113,6 +150,9 @@ static void multiply_pairs(const uint8_t* rows, int64_t row_bytes, int64_t row_c
 static void multiply_quads(const uint8_t* rows, int64_t row_bytes, int64_t row_count, int64_t words,
                            const int8_t* strip, int32_t* tile) {
   multiply_rows(rows, row_bytes, row_count, words, strip, tile, 4);
+#if defined(__aarch64__)
+  restore_quads(row_count, words, strip, tile);
+#endif
 }
 
 /* A whole vector of bytes, each XORed with a byte of `flips`, and zeros after the first `count`. */
@@ -211,7 +251,7 @@ static void finish(const fer_integer_columns* columns, const fer_integer_row* ro
 const fer_integer_routines FER_SIMD(fer_integer) = {
     .width = WIDTH,
     .widening = {"builtin:int8", 2, multiply_pairs},
-    .dot = {"builtin:int8-vnni", 4, multiply_quads},
+    .dot = {"builtin:int8-dot", 4, multiply_quads},
     .copy_row = copy_row,
     .multiply_depthwise = multiply_depthwise,
     .finish = finish,

@@ -77,6 +77,8 @@ FER_INLINE fer_int_vector fer_vector_to_ints(fer_vector x) {
 #include "backends/cpu/simd/vector_avx512.h"
 #elif defined(FER_ISA_AVX2)
 #include "backends/cpu/simd/vector_avx2.h"
+#elif defined(__aarch64__)
+#include "backends/cpu/simd/vector_neon.h"
 #else
 #include "backends/cpu/simd/vector_portable.h"
 #endif

@@ -56,7 +56,7 @@ static void check_multiplier(const fer_integer_multiplier* multiplier) {
 
 static void integer_products_are_exact(void) {
   check_multiplier(&FER_SIMD_FOR(fer_integer, isa)->widening);
-  if (isa == FER_CPU_PORTABLE || fer_cpu_has_byte_dot(isa)) {
+  if (fer_cpu_has_byte_dot(isa) || strcmp(fer_isa_name(isa), "portable") == 0) {
     check_multiplier(&FER_SIMD_FOR(fer_integer, isa)->dot);
   }
 }

@@ -1,0 +1,86 @@
+"""The arm64 build gives the references' answers under qemu. `make test-arm64` runs these."""
+
+import os
+import shlex
+from functools import partial
+
+import pytest
+from onnx import TensorProto
+
+import ferrule
+from benchmarks.engines import load_oracle
+from benchmarks.models.catalogue import MODELS
+from tests.arm64.remote import RemoteSession, Server
+from tests.conformance.cases import check_case, load_cases
+from tests.conformance.run import read_misses
+from tests.passes.test_random_graphs import check_graphs
+from tests.support import check_node, random
+from tests.support.paths import path_or_skip
+from tests.support.pitfalls import PITFALLS
+
+SERVER = os.environ.get("FERRULE_ARM64_SERVER", "")
+pytestmark = [pytest.mark.arm64, pytest.mark.skipif(not SERVER, reason="use `make test-arm64`")]
+
+# The protocol carries tensors of these types. The others have no code that differs on arm64.
+CARRIED = {*range(TensorProto.FLOAT, TensorProto.FLOAT8E5M2FNUZ + 1)} - {TensorProto.STRING}
+
+
+def use_server(monkeypatch, **environment):
+    command = ["env", *(f"{name}={value}" for name, value in environment.items())]
+    server = Server([*command, *shlex.split(SERVER)])
+    monkeypatch.setattr(ferrule, "Session", partial(RemoteSession, server))
+    return server
+
+
+@pytest.fixture
+def emulated(monkeypatch):
+    server = use_server(monkeypatch)
+    yield
+    server.close()
+
+
+def is_carried(case):
+    ports = [*case.model.graph.input, *case.model.graph.output]
+    return all(port.type.tensor_type.elem_type in CARRIED for port in ports)
+
+
+def test_node_cases_pass(emulated):
+    misses = read_misses()
+    cases = [case for case in load_cases() if is_carried(case) and case.name not in misses]
+    failures = {}
+    for case in cases:
+        try:
+            check_case(case, "constant" if "_expanded" not in case.name else "plain")
+        except (AssertionError, ferrule.Error) as error:
+            failures[case.name] = str(error)
+    assert len(cases) > 1500
+    assert not failures
+
+
+def test_pitfalls_give_the_right_answers(emulated):
+    for pitfall in PITFALLS.values():
+        pitfall.check()
+
+
+@pytest.mark.parametrize("first_seed", [0, 50, 100])
+def test_random_graphs_keep_their_answers(emulated, first_seed):
+    check_graphs(first_seed)
+
+
+@pytest.mark.parametrize("processor", ["cortex-a53", "cortex-a76"])
+@pytest.mark.parametrize("rows", [1, 7, 20])
+def test_integer_products_are_exact_with_and_without_sdot(monkeypatch, processor, rows):
+    server = use_server(monkeypatch, QEMU_CPU=processor)
+    a = random(rows, 131, dtype="uint8", low=0, high=256)
+    b = random(131, 37, dtype="int8", low=-128, high=128)
+    check_node("MatMulInteger", [a, b], expected=a.astype("int32") @ b.astype("int32"))
+    server.close()
+
+
+@pytest.mark.parametrize("name", ["mobilenetv2", "ultraface"])
+def test_real_model_agrees(emulated, name):
+    model = MODELS[name]
+    path, feeds = path_or_skip(model.path), model.inputs()
+    actual = list(ferrule.Session(path.read_bytes()).run(feeds).values())
+    expected = load_oracle(str(path), 1).run(feeds)
+    assert model.agreement.error(actual, expected) <= model.agreement.limit
