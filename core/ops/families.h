@@ -35,6 +35,7 @@ extern const fer_op fer_string_ops[];
 extern const fer_op fer_ml_predictor_ops[];
 extern const fer_op fer_ml_feature_ops[];
 extern const fer_op fer_attention_ops[];
+extern const fer_op fer_fused_attention_ops[];
 extern const fer_op fer_rotary_ops[];
 extern const fer_op fer_stateful_ops[];
 extern const fer_op fer_integer_product_ops[];

@@ -38,6 +38,7 @@ static const fer_op* const families[] = {
     fer_layer_norm_ops,
     fer_channel_norm_ops,
     fer_attention_ops,
+    fer_fused_attention_ops,
     fer_rotary_ops,
     fer_stateful_ops,
     fer_integer_product_ops,

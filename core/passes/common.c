@@ -15,6 +15,7 @@ const fer_pass fer_common_passes[] = {
     fer_fuse_layer_norms,
     fer_fuse_group_norms,
     fer_fuse_gated_activations,
+    fer_fuse_attention,
     fer_fold_padding,
     fer_fold_channel_affine,
     NULL,

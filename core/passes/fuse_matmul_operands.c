@@ -5,11 +5,9 @@
  *   raise the rank, and leaves alpha a normal float.
  *
  * A Gemm's C becomes an Add, for fuse_epilogues.c to take where it can. */
-#include <math.h>
-
 #include "core/graph/builder.h"
-#include "core/graph/convert.h"
 #include "core/passes/linear.h"
+#include "core/passes/operands.h"
 
 typedef struct product {
   fer_node* node;
@@ -27,28 +25,6 @@ static bool swaps_last_axes(const fer_node* transpose) {
   return rank >= 2 && fer_transposes_as(transpose, order, rank);
 }
 
-/* If `node` only scales a tensor, multiplies `alpha` by its factor and returns that tensor. */
-static fer_edge* take_scale(const fer_node* node, float* alpha) {
-  const bool divides = fer_node_is(node, "Div");
-  if (!divides && !fer_node_is(node, "Mul")) {
-    return NULL;
-  }
-  const int side = !divides && fer_node_constant(node, 0) != NULL ? 0 : 1;
-  const fer_tensor* factor = fer_node_constant(node, side);
-  fer_edge* scaled = fer_node_input(node, 1 - side);
-  if (factor == NULL || factor->count != 1 ||
-      (factor->shape.rank > 0 && factor->shape.rank > fer_edge_shape(scaled)->rank)) {
-    return NULL;
-  }
-  const double value = fer_load_double(factor->dtype, factor->data, 0);
-  const float total = (float)(divides ? *alpha / value : *alpha * value);
-  if (!isnormal(total)) {
-    return NULL;
-  }
-  *alpha = total;
-  return scaled;
-}
-
 /* Returns whether operand `index` moved one node up. */
 static bool absorb_producer(product* product, int index) {
   const fer_edge* operand = product->operands[index];
@@ -61,7 +37,7 @@ static bool absorb_producer(product* product, int index) {
     product->transposed[index] = !product->transposed[index];
     source = fer_node_input(producer, 0);
   } else if (operand->use_count == 1) {
-    source = take_scale(producer, &product->alpha);
+    source = fer_take_scale(producer, &product->alpha);
   }
   if (source != NULL) {
     product->operands[index] = source;
@@ -72,7 +48,7 @@ static bool absorb_producer(product* product, int index) {
 static void absorb_scales_after(product* product) {
   for (;;) {
     fer_node* reader = fer_joinable_reader(product->node);
-    if (reader == NULL || take_scale(reader, &product->alpha) == NULL) {
+    if (reader == NULL || fer_take_scale(reader, &product->alpha) == NULL) {
       return;
     }
     fer_edge_replace(reader->outputs[0], product->node->outputs[0]);

@@ -1,5 +1,7 @@
 #include "core/passes/operands.h"
 
+#include <math.h>
+
 #include "core/graph/convert.h"
 #include "core/passes/linear.h"
 
@@ -25,6 +27,27 @@ bool fer_is_scalar_for(const fer_edge* operand, const fer_edge* tensor, double* 
   }
   *out_value = fer_load_double(constant->dtype, constant->data, 0);
   return true;
+}
+
+fer_edge* fer_take_scale(const fer_node* node, float* alpha) {
+  const bool divides = fer_node_is(node, "Div");
+  if (!divides && !fer_node_is(node, "Mul")) {
+    return NULL;
+  }
+  const int side = !divides && fer_node_constant(node, 0) != NULL ? 0 : 1;
+  const fer_tensor* factor = fer_node_constant(node, side);
+  fer_edge* scaled = fer_node_input(node, 1 - side);
+  if (factor == NULL || factor->count != 1 ||
+      (factor->shape.rank > 0 && factor->shape.rank > fer_edge_shape(scaled)->rank)) {
+    return NULL;
+  }
+  const double value = fer_load_double(factor->dtype, factor->data, 0);
+  const float total = (float)(divides ? *alpha / value : *alpha * value);
+  if (!isnormal(total)) {
+    return NULL;
+  }
+  *alpha = total;
+  return scaled;
 }
 
 fer_edge* fer_other_operand(const fer_node* node, const fer_edge* edge) {

@@ -10,6 +10,10 @@ bool fer_never_enlarges(const fer_edge* operand, const fer_edge* tensor);
 /* Whether `operand` is a constant of one element that does not enlarge `tensor`. */
 bool fer_is_scalar_for(const fer_edge* operand, const fer_edge* tensor, double* out_value);
 
+/* If `node`, which may be NULL, only scales a tensor by a constant, and `alpha` stays a normal
+ * float when multiplied by that factor, does so and returns the tensor. */
+fer_edge* fer_take_scale(const fer_node* node, float* alpha);
+
 /* The other input of a node with two, one of which is `edge`. */
 fer_edge* fer_other_operand(const fer_node* node, const fer_edge* edge);
 
