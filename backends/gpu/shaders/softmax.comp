@@ -1,10 +1,11 @@
 /* Softmax and LogSoftmax. The extent counts items. */
+#include "include/functions.glsl"
 #include "include/quads.glsl"
 #include "include/team.glsl"
 
 INPUT x;
 OUTPUT y;
-PARAMETER uint logarithm;
+CONSTANT LOGARITHM;
 
 void main() {
   const uint lane = team_lane();
@@ -16,14 +17,20 @@ void main() {
     largest = max(largest, item_largest(load_item(x, at)));
   }
   largest = team_largest(largest);
+  /* A logarithm near zero needs the small terms apart from the ones. */
   float sum = 0.0;
-  for (uint at = first; at < end; at += advance) {
-    sum += item_sum(exp(load_item(x, at) - largest));
-  }
-  sum = team_sum(sum);
+  float peaks = 0.0;
   for (uint at = first; at < end; at += advance) {
     const vec4 shifted = load_item(x, at) - largest;
-    const vec4 result = p.logarithm != 0u ? shifted - log(sum) : exp(shifted) * (1.0 / sum);
+    const vec4 is_peak = LOGARITHM != 0u ? step(vec4(0.0), shifted) : vec4(0.0);
+    sum += item_sum(exp(shifted) * (1.0 - is_peak));
+    peaks += item_sum(is_peak);
+  }
+  sum = team_sum(sum);
+  const float scale = LOGARITHM != 0u ? log_one_plus(sum + (team_sum(peaks) - 1.0)) : 1.0 / sum;
+  for (uint at = first; at < end; at += advance) {
+    const vec4 shifted = load_item(x, at) - largest;
+    const vec4 result = LOGARITHM != 0u ? shifted - scale : exp(shifted) * scale;
     store_item(y, at, result);
   }
 }

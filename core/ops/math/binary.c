@@ -109,6 +109,9 @@ static fer_edge* build_chain(fer_builder* builder, const char* type, fer_dtype d
 }
 
 static fer_status expand_extreme(fer_node* node) {
+  if (node->input_count == 2) {
+    return fer_node_fail(node, FER_UNSUPPORTED, "it has no simpler form");
+  }
   fer_builder builder = fer_builder_before(node);
   const fer_dtype dtype = fer_edge_dtype(fer_node_input(node, 0));
   return fer_builder_replace(&builder, build_chain(&builder, node->type, dtype));
