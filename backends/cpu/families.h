@@ -32,6 +32,7 @@ extern const fer_kernel fer_cpu_extreme_kernels[];
 extern const fer_kernel fer_cpu_cumulative_kernels[];
 extern const fer_kernel fer_cpu_softmax_kernels[];
 extern const fer_kernel fer_cpu_loss_kernels[];
+extern const fer_kernel fer_cpu_picture_kernels[];
 extern const fer_kernel fer_cpu_layer_norm_kernels[];
 extern const fer_kernel fer_cpu_group_norm_kernels[];
 extern const fer_kernel fer_cpu_channel_norm_kernels[];

@@ -62,6 +62,7 @@ static const fer_kernel* const families[] = {
     fer_cpu_cumulative_kernels,
     fer_cpu_softmax_kernels,
     fer_cpu_loss_kernels,
+    fer_cpu_picture_kernels,
     fer_cpu_layer_norm_kernels,
     fer_cpu_group_norm_kernels,
     fer_cpu_channel_norm_kernels,

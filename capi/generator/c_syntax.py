@@ -14,7 +14,7 @@ FIXED_TYPES = {
     Kind.PATH: "const char*",
     Kind.BYTES: "const void*",
 }
-ARRAY_TYPES = {"int64": "const int64_t*", "string": "const char* const*"}
+ARRAY_TYPES = {"int64": "const int64_t*", "double": "const double*", "string": "const char* const*"}
 
 
 def c_type(parameter: Parameter) -> str:

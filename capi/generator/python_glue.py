@@ -87,8 +87,8 @@ def from_python(item: Parameter, argument: str) -> str:
     match item.kind:
         case Kind.HANDLE:
             take = f"({item.name} = glue_take_handle(&glue_{item.type}_class, {argument})) != NULL"
-        case Kind.ARRAY if item.type == "int64":
-            take = f"glue_take_int64_array(&kept, {argument}, {targets})"
+        case Kind.ARRAY if item.type in {"int64", "double"}:
+            take = f"glue_take_{item.type}_array(&kept, {argument}, {targets})"
         case Kind.ARRAY:
             handle_class = f"&glue_{item.type}_class"
             take = f"glue_take_handle_array(&kept, {handle_class}, {argument}, (void*){targets})"

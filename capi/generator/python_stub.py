@@ -7,7 +7,7 @@ from generator.python_glue import class_name, constants
 SCALARS = {"double": "float", "bool": "bool", "string": "str"}
 TAKEN = {Kind.PATH: "StrOrBytesPath", Kind.BYTES: "ReadableBuffer", Kind.ARRAY: "Sequence[{}]"}
 GIVEN = {Kind.PATH: "str", Kind.BYTES: "bytes", Kind.ARRAY: "tuple[{}, ...]"}
-ITEMS = {"int64": "int", "string": "str | None"}
+ITEMS = {"int64": "int", "double": "float", "string": "str | None"}
 
 
 def render(api: Api, by_hand: str) -> str:

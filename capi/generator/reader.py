@@ -119,8 +119,8 @@ def read_parameter(text: str, kinds: Kinds, doc: str = "") -> Parameter:
     if match["type"] not in kinds:
         raise DescriptionError(f'"{text}": no such type')
     is_handle = kinds[match["type"]] is Kind.HANDLE
-    if match["array"] and not is_handle and match["type"] not in {"int64", "string"}:
-        raise DescriptionError(f'"{text}": only int64, string and handles make arrays')
+    if match["array"] and not is_handle and match["type"] not in {"int64", "double", "string"}:
+        raise DescriptionError(f'"{text}": only int64, double, string and handles make arrays')
     return Parameter(
         name=match["name"],
         kind=Kind.ARRAY if match["array"] else kinds[match["type"]],

@@ -671,6 +671,50 @@ FER_API fer_status fer_report_get_problem_count(fer_report* report, uint64_t* ou
 FER_API fer_status fer_report_get_problem(fer_report* report, uint64_t index,
                                           fer_problem_info* out_info);
 
+/* ==== Pictures ================================================================================ */
+
+/* A picture is a tensor uint8[height, width, 4]. Converting it to or from a model's tensor is
+ * itself a small model, so its session runs on any device and takes any kind of binding. Both
+ * directions resize bilinearly, with half-pixel centres, between sides of 1 to 32767. `mean` and
+ * `scale` each have one item for every channel of the tensor, one for all, or none for 0 and 1. */
+
+/* The order of a pixel's four bytes. */
+typedef int32_t fer_pixel_format;
+#define FER_PIXELS_RGBA8 0
+#define FER_PIXELS_BGRA8 1
+
+/* The order of a tensor's axes. Its batch is 1. */
+typedef int32_t fer_layout;
+#define FER_LAYOUT_NCHW 0
+#define FER_LAYOUT_NHWC 1
+
+/* A tensor's channels. */
+typedef int32_t fer_colours;
+#define FER_COLOURS_RGB 0
+#define FER_COLOURS_BGR 1
+/* One channel, with the weights of BT.601. */
+#define FER_COLOURS_GREY 2
+
+/* Creates a model from the input "picture", of any size, to the output "tensor", of this height
+ * and width, in float32 or float16. An element is `(byte - mean) * scale`. Alpha is ignored.
+ * `options` may be NULL. The caller releases `*out_model`. */
+FER_API fer_status fer_model_create_picture_to_tensor(fer_pixel_format format, fer_layout layout,
+                                                      fer_colours colours, fer_dtype dtype,
+                                                      int64_t height, int64_t width,
+                                                      const double* mean, uint64_t mean_count,
+                                                      const double* scale, uint64_t scale_count,
+                                                      fer_options* options, fer_model** out_model);
+
+/* Creates a model from the input "tensor", of any height and width, to the output "picture", of
+ * these. A byte is `element / scale + mean`, clamped and rounded, and 0 for a NaN. Alpha is 255.
+ * `options` may be NULL. The caller releases `*out_model`. */
+FER_API fer_status fer_model_create_tensor_to_picture(fer_pixel_format format, fer_layout layout,
+                                                      fer_colours colours, fer_dtype dtype,
+                                                      int64_t height, int64_t width,
+                                                      const double* mean, uint64_t mean_count,
+                                                      const double* scale, uint64_t scale_count,
+                                                      fer_options* options, fer_model** out_model);
+
 /* ==== Sessions ================================================================================ */
 
 /* Sessions of one model with the same allocator and options share its packed weights too. */

@@ -31,6 +31,7 @@ extern const fer_op fer_loss_ops[];
 extern const fer_op fer_layer_norm_ops[];
 extern const fer_op fer_channel_norm_ops[];
 extern const fer_op fer_determinant_ops[];
+extern const fer_op fer_picture_ops[];
 extern const fer_op fer_string_ops[];
 extern const fer_op fer_ml_predictor_ops[];
 extern const fer_op fer_ml_feature_ops[];

@@ -25,6 +25,7 @@ static const fer_op* const families[] = {
     fer_einsum_ops,
     fer_sampling_ops,
     fer_determinant_ops,
+    fer_picture_ops,
     fer_string_ops,
     fer_ml_predictor_ops,
     fer_ml_feature_ops,

@@ -9,12 +9,13 @@ static void destroy_model(void* self) {
   fer_free(model);
 }
 
-fer_status fer_model_new(fer_pool* pool, const fer_source* source, fer_model** out_model) {
+fer_status fer_model_new_by(fer_pool* pool, fer_document_writer write, const void* context,
+                            fer_model** out_model) {
   fer_meter meter;
   fer_document document;
   fer_model* model = NULL;
   fer_meter_start(&meter);
-  fer_status status = fer_onnx_read(pool, source, &document);
+  fer_status status = write(pool, context, &document);
   if (status == FER_OK) {
     status = fer_allocate(pool, sizeof *model, FER_FOR_GRAPH, (void*)&model);
     if (status != FER_OK) {
@@ -30,6 +31,14 @@ fer_status fer_model_new(fer_pool* pool, const fer_source* source, fer_model** o
   fer_mutex_init(&model->lock);
   *out_model = model;
   return FER_OK;
+}
+
+static fer_status read_source(fer_pool* pool, const void* source, fer_document* out_document) {
+  return fer_onnx_read(pool, source, out_document);
+}
+
+fer_status fer_model_new(fer_pool* pool, const fer_source* source, fer_model** out_model) {
+  return fer_model_new_by(pool, read_source, source, out_model);
 }
 
 static fer_status find_port(const fer_port* ports, int count, int listed_count, const char* what,

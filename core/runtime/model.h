@@ -17,6 +17,12 @@ typedef struct fer_model {
 
 fer_status fer_model_new(fer_pool* pool, const fer_source* source, fer_model** out_model);
 
+/* The same for a document that `write` makes, as a reader does. */
+typedef fer_status (*fer_document_writer)(fer_pool* pool, const void* context,
+                                          fer_document* out_document);
+fer_status fer_model_new_by(fer_pool* pool, fer_document_writer write, const void* context,
+                            fer_model** out_model);
+
 /* Finds a port by name, or fails with FER_INVALID_INPUT and lists the names that there are. */
 fer_status fer_model_input_index(const fer_model* model, const char* name, int* out_index);
 fer_status fer_model_output_index(const fer_model* model, const char* name, int* out_index);

@@ -25,6 +25,7 @@ from ferrule._errors import (
     UnsupportedError,
 )
 from ferrule._model import Model
+from ferrule._picture import picture_to_tensor, tensor_to_picture
 from ferrule._ports import Port
 from ferrule._registry import OpRegistry
 from ferrule._run import NodeProfile, Run
@@ -62,6 +63,8 @@ __all__ = [
     "TimeoutError",
     "UnsupportedError",
     "devices",
+    "picture_to_tensor",
+    "tensor_to_picture",
 ]
 
 # Tracebacks and pickles then name `ferrule.InputError`, and not the private module behind it.
