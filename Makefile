@@ -18,6 +18,7 @@ TYPED_PYTHON := benchmarks capi cmake examples
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
+.PHONY: bench-memory fuzz test-allocations
 .PHONY: build demo bench wheel format clean operator-table test test-more test-c test-sanitize \
         test-thread test-python test-slow test-arm64 emulate-arm64 lint lint-format lint-tidy lint-python lint-generated
 
@@ -47,6 +48,9 @@ demo: build $(call tools,demo)
 bench: build $(call tools,test)
 	@$(PYTHON) -m benchmarks $(ARGS)
 
+bench-memory: build $(call tools,test)
+	@$(PYTHON) -m benchmarks.memory $(ARGS)
+
 wheel: $(call tools,build)
 	$(PYTHON) -m pip wheel --no-deps --wheel-dir dist .
 
@@ -62,7 +66,7 @@ clean:
 DRIVERS ?= $(if $(filter Linux-x86_64,$(shell uname -s)-$(shell uname -m)),$(PYTHON) cmake/drivers.py)
 
 test: lint test-c test-python test-sanitize
-test-more: test-slow test-thread test-arm64
+test-more: test-slow test-thread test-allocations test-arm64
 
 test-c: $(BUILD)/build.ninja
 	cmake --build $(BUILD) -j $(JOBS) --target $(or $(ONLY),ferrule_tests)
@@ -73,6 +77,10 @@ test-sanitize:
 
 test-thread:
 	@.ci/sanitized thread $(MAKE) test-c PRESET=thread
+
+test-allocations:
+	@.ci/sanitized address,undefined sh -c '$(MAKE) test-c PRESET=sanitize ONLY=runtime_test_failing_allocations \
+	  && build/sanitize/tests/runtime_test_failing_allocations --all'
 
 test-python: build $(call tools,test)
 	$(DRIVERS) $(PYTHON) -m pytest $(ARGS)
@@ -88,6 +96,22 @@ emulate-arm64: build $(call tools,test)
 	cmake --build build/arm64 -j $(JOBS) --target serve_runs
 	FERRULE_ARM64_SERVER="qemu-aarch64 -L /usr/aarch64-linux-gnu build/arm64/serve_runs" \
 	  $(PYTHON) -m pytest -m arm64 tests/arm64 $(ARGS)
+
+# Fuzzing. The seeds are the models that the tests run.
+
+CLANG ?= clang
+FUZZ_MINUTES ?= 20
+
+build/fuzz/seeds: | build $(call tools,test)
+	mkdir -p $@.new
+	FERRULE_SEEDS=$@.new $(PYTHON) -m pytest -p tests.fuzz.seeds -q tests/ops tests/passes tests/formats
+	mv $@.new $@
+
+fuzz: build/fuzz/seeds
+	CC=$(CLANG) CXX=$(subst clang,clang++,$(CLANG)) $(MAKE) PRESET=fuzz build/fuzz/build.ninja
+	cmake --build build/fuzz -j $(JOBS) --target ferrule_fuzzers
+	$(PYTHON) tests/fuzz/campaign.py build/fuzz/fuzz_load build/fuzz --minutes $(FUZZ_MINUTES)
+	$(PYTHON) tests/fuzz/campaign.py build/fuzz/fuzz_run build/fuzz --minutes $(FUZZ_MINUTES)
 
 # Formatters, linters and type checks
 

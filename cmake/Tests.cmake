@@ -6,9 +6,11 @@ add_custom_target(ferrule_tests)
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" tests/test_*.c)
 file(GLOB support_sources CONFIGURE_DEPENDS tests/support/*.c)
 
+string(REPLACE "," "+" sanitizer_list "${FERRULE_SANITIZERS}")
 add_library(ferrule_test_support STATIC EXCLUDE_FROM_ALL ${support_sources})
 target_link_libraries(ferrule_test_support PUBLIC ferrule_capi ferrule_engine)
-target_compile_definitions(ferrule_test_support PUBLIC FER_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_definitions(ferrule_test_support PUBLIC FER_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                           FER_SANITIZED=$<BOOL:${sanitizer_list}>)
 
 foreach(source IN LISTS test_sources)
   string(REGEX REPLACE "^tests/(.*)\\.c$" "\\1" name "${source}")
@@ -23,3 +25,15 @@ endforeach()
 
 add_executable(serve_runs EXCLUDE_FROM_ALL tests/arm64/serve_runs.c)
 target_link_libraries(serve_runs PRIVATE ferrule)
+
+# The fuzzers: fuzz_load and fuzz_run, built by the target ferrule_fuzzers.
+if(FERRULE_SANITIZERS MATCHES "fuzzer")
+  add_custom_target(ferrule_fuzzers)
+  foreach(name fuzz_load fuzz_run)
+    add_executable(${name} EXCLUDE_FROM_ALL tests/fuzz/fuzzer.c tests/fuzz/mutator.c)
+    target_compile_definitions(${name} PRIVATE FUZZ_TARGET=${name})
+    target_link_libraries(${name} PRIVATE ferrule_test_support)
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+    add_dependencies(ferrule_fuzzers ${name})
+  endforeach()
+endif()

@@ -1,8 +1,8 @@
 #include "backends/gpu/families.h"
 #include "core/passes/arithmetic.h"
 #include "core/passes/linear.h"
+#include "core/runtime/kernel_choice.h"
 #include "core/runtime/kernel_table.h"
-#include "core/runtime/placement.h"
 
 /* clang-format off */
 static const fer_kernel* const families[] = {

@@ -834,6 +834,14 @@ typedef struct fer_profile_info {
   double operations;
   /* The size of its inputs and outputs. */
   double bytes;
+  /* Its name. This and the rest are as in `fer_placement_info`. */
+  const char* node;
+  /* Its operator. */
+  const char* op;
+  /* Its device. */
+  const char* device;
+  /* Its kernel. */
+  const char* kernel;
 } fer_profile_info;
 
 /* Called on the run's thread, once `fer_run_wait` would no longer block. */
@@ -904,7 +912,12 @@ FER_API fer_status fer_run_get_output_value(fer_run* run, uint64_t index, fer_va
 /* Sets whether each node is timed. */
 FER_API fer_status fer_run_set_profiling(fer_run* run, int32_t enabled);
 
-/* Tells what the node at `index` of `fer_session_get_placement` did in the last, profiled run. */
+/* Gives the number of nodes in the last, profiled run. They are those of
+ * `fer_session_get_placement`, unless the run overrode an initializer, which leaves less to
+ * fold. */
+FER_API fer_status fer_run_get_profile_count(fer_run* run, uint64_t* out_count);
+
+/* Tells what the node at `index` did in the last, profiled run. */
 FER_API fer_status fer_run_get_profile(fer_run* run, uint64_t index, fer_profile_info* out_info);
 
 /* ==== Custom operators ======================================================================== */

@@ -90,13 +90,26 @@ fer_status fer_api_run_set_profiling(fer_run* run, int32_t enabled) {
   return fer_run_enable_profile(run, enabled != 0);
 }
 
-fer_status fer_api_run_get_profile(fer_run* run, uint64_t index, fer_profile_info* out_info) {
-  FER_TRY(fer_entry_check_index("node", index, fer_session_node_count(fer_run_session(run))));
-  const fer_node_profile* profile = fer_run_profile(run);
-  if (profile == NULL) {
+fer_status fer_api_run_get_profile_count(fer_run* run, uint64_t* out_count) {
+  size_t count = 0;
+  if (fer_run_profile(run, &count) == NULL) {
     return fer_fail(FER_INVALID_ARGUMENT,
                     "the last run was not profiled; call fer_run_set_profiling before it");
   }
+  *out_count = count;
+  return FER_OK;
+}
+
+fer_status fer_api_run_get_profile(fer_run* run, uint64_t index, fer_profile_info* out_info) {
+  uint64_t count = 0;
+  FER_TRY(fer_api_run_get_profile_count(run, &count));
+  FER_TRY(fer_entry_check_index("node", index, count));
+  const fer_node_profile* profile = fer_run_profile(run, &(size_t){0});
+  const fer_placed_node node = fer_run_profiled_node(run, index);
+  out_info->node = node.node;
+  out_info->op = node.op;
+  out_info->device = node.device;
+  out_info->kernel = node.kernel;
   out_info->calls = profile[index].calls;
   out_info->start = profile[index].start;
   out_info->nanoseconds = profile[index].nanoseconds;

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "core/base/checked.h"
+#include "core/base/poison.h"
 #include "core/base/pool.h"
 
 typedef struct header {
@@ -20,6 +21,7 @@ fer_status fer_allocate_dirty(fer_pool* pool, size_t size, fer_purpose purpose, 
   FER_TRY(fer_pool_acquire(pool, fer_allocation_size(size), purpose, &block));
   *(header*)block.memory = (header){fer_retain(pool), block};
   void* pointer = (char*)block.memory + FER_ALIGNMENT;
+  fer_poison((char*)pointer + size, block.size - FER_ALIGNMENT - size);
   memcpy(out_pointer, (const void*)&pointer, sizeof pointer);
   return FER_OK;
 }
@@ -37,6 +39,7 @@ void fer_free(void* pointer) {
     return;
   }
   header owner = *(header*)((char*)pointer - FER_ALIGNMENT);
+  fer_unpoison(owner.block.memory, owner.block.size);
   fer_pool_release(owner.pool, &owner.block);
   fer_release(owner.pool);
 }

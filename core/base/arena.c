@@ -3,8 +3,10 @@
 #include <string.h>
 
 #include "core/base/checked.h"
+#include "core/base/poison.h"
 
 enum { ITEM_ALIGNMENT = 16, SMALLEST_CHUNK = 1 << 10, LARGEST_CHUNK = 256 << 10 };
+enum { GAP = FER_CHECKS_ADDRESSES ? ITEM_ALIGNMENT : 0 };
 
 typedef struct fer_arena_chunk {
   _Alignas(ITEM_ALIGNMENT) fer_block block;
@@ -31,6 +33,7 @@ void fer_arena_clear(fer_arena* arena) {
   for (const chunk* current = old.chunks; current != NULL;) {
     fer_block block = current->block;
     current = current->next;
+    fer_unpoison(block.memory, block.size);
     fer_pool_release(old.pool, &block);
   }
 }
@@ -43,6 +46,7 @@ static fer_status add_chunk(fer_arena* arena, size_t size, char** out_room) {
   arena->chunks = added;
   arena->total += block.size;
   *out_room = (char*)(added + 1);
+  fer_poison(*out_room, block.size - sizeof(chunk));
   return FER_OK;
 }
 
@@ -70,7 +74,8 @@ fer_status fer_arena_allocate(fer_arena* arena, size_t count, size_t item_size, 
                     item_size, fer_purpose_name(arena->purpose));
   }
   char* bytes = NULL;
-  FER_TRY(take(arena, fer_round_up(size > 0 ? size : 1, ITEM_ALIGNMENT), &bytes));
+  FER_TRY(take(arena, fer_round_up(size > 0 ? size : 1, ITEM_ALIGNMENT) + GAP, &bytes));
+  fer_unpoison(bytes, size);
   memset(bytes, 0, size);
   memcpy(out_pointer, (const void*)&bytes, sizeof bytes);
   return FER_OK;

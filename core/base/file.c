@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -17,6 +19,15 @@ fer_status fer_fail_with_errno(void) {
   char reason[128] = "unknown error";
   (void)strerror_r(code, reason, sizeof(reason));
   return fer_fail(code == ENOMEM ? FER_OUT_OF_MEMORY : FER_FILE_FAILED, "%s", reason);
+}
+
+fer_status fer_resolve_path(const char* path, char* out_path) {
+  _Static_assert(FER_PATH_CAPACITY >= PATH_MAX, "realpath() takes that much room for granted");
+  if (realpath(path, out_path) != NULL) {
+    return FER_OK;
+  }
+  const fer_status status = fer_fail_with_errno();
+  return fer_fail_within(status, "cannot read \"%s\"", path);
 }
 
 static void destroy_mapping(void* self) {

@@ -9,6 +9,9 @@ enum { FER_PATH_CAPACITY = 4096 };
 /* Records why the last system call on a file failed. */
 fer_status fer_fail_with_errno(void);
 
+/* Gives the absolute path without links, in FER_PATH_CAPACITY bytes. */
+FER_MUST_CHECK fer_status fer_resolve_path(const char* path, char* out_path);
+
 /* Counted. A mapped file counts towards its pool's `mapped` statistic while this lives. */
 typedef struct fer_mapping {
   fer_object object;

@@ -10,18 +10,11 @@
 
 #include "core/base/checked.h"
 #include "core/base/platform.h"
+#include "core/base/poison.h"
 #include "core/base/pool.h"
 
-#ifdef __SANITIZE_ADDRESS__
-#define SMALLEST_MAPPING SIZE_MAX /* the sanitizer checks only what comes from malloc */
-#elif defined(__has_feature)
-#if __has_feature(address_sanitizer)
-#define SMALLEST_MAPPING SIZE_MAX
-#endif
-#endif
-#ifndef SMALLEST_MAPPING
-#define SMALLEST_MAPPING ((size_t)128 << 10)
-#endif
+/* The sanitizer checks only what comes from malloc. */
+#define SMALLEST_MAPPING (FER_CHECKS_ADDRESSES ? SIZE_MAX : (size_t)128 << 10)
 
 #define HUGE_PAGE ((size_t)2 << 20)
 

@@ -33,7 +33,7 @@ struct fer_threads {
   int count;
   int started;         /* members that are running, the calling thread included */
   unsigned generation; /* of the process in which they were started */
-  atomic_bool busy;
+  atomic_uint busy;    /* 0, or 1 plus the generation of the process that has a job here */
   fer_mutex lock;
   fer_condition wake;
 
@@ -164,10 +164,16 @@ static void wait_for_workers(fer_threads* threads) {
   }
 }
 
+/* A job that was running at a fork does not count in the child. */
+static bool claim(fer_threads* threads) {
+  const unsigned mark = fer_process_generation() + 1;
+  return atomic_exchange(&threads->busy, mark) != mark;
+}
+
 /* Returns false, having done nothing, if the work cannot be shared. */
 static bool share_out(fer_threads* threads, const job* next) {
   const int64_t pieces = fer_divide_up(next->count, next->piece_size);
-  if (fer_threads_count(threads) == 1 || pieces < 2 || atomic_exchange(&threads->busy, true)) {
+  if (fer_threads_count(threads) == 1 || pieces < 2 || !claim(threads)) {
     return false;
   }
   start_workers(threads);
@@ -182,7 +188,7 @@ static bool share_out(fer_threads* threads, const job* next) {
   announce(threads);
   work(threads, 0);
   wait_for_workers(threads);
-  atomic_store_explicit(&threads->busy, false, memory_order_release);
+  atomic_store_explicit(&threads->busy, 0, memory_order_release);
   return true;
 }
 

@@ -1,6 +1,7 @@
 /* Memory estimates, and reservations for bounds. */
 #include "core/base/checked.h"
 #include "core/runtime/rehearsal.h"
+#include "core/runtime/run_state.h"
 
 /* What a rehearsal does not see: the run object, and the tensor objects around the inputs. */
 static int64_t run_overhead(const fer_session* session) {
@@ -23,7 +24,8 @@ static void append(fer_meter* total, const fer_meter* next) {
 fer_status fer_session_estimate_memory(fer_session* session, const fer_input_shape_entry* shapes,
                                        size_t shape_count, fer_memory_estimate* out_estimate) {
   fer_rehearsal rehearsal;
-  FER_TRY(fer_rehearse(session, shapes, shape_count, NULL, &rehearsal));
+  const fer_scenario scenario = {.shapes = shapes, .shape_count = shape_count};
+  FER_TRY(fer_rehearse(session, &scenario, NULL, &rehearsal));
   const fer_model* model = fer_session_model(session);
   const int64_t overhead = run_overhead(session);
   fer_meter sum = {0};
@@ -47,11 +49,30 @@ fer_status fer_session_estimate_memory(fer_session* session, const fer_input_sha
   return FER_OK;
 }
 
+void fer_raise_need_to_whole_run(const fer_run* run, const fer_workspace* workspace) {
+  const fer_error error = *fer_error_current();
+  const fer_scenario scenario = {
+      .inputs = run->inputs, .requests = run->requests, .program = workspace->program};
+  fer_shortage shortage = error.shortage;
+  fer_rehearsal rehearsal = {0};
+  /* One that fails half way still gives a floor. A reservation would be counted twice. */
+  if (shortage.limit != 0 && run->session->reservation == NULL) {
+    fer_rehearse(run->session, &scenario, NULL, &rehearsal);
+  }
+  const uint64_t others = fer_pool_get_stats(workspace->pool).in_use - workspace->arena.total;
+  *fer_error_current() = error;
+  shortage.needed = others + (uint64_t)rehearsal.meter.peak;
+  if (rehearsal.meter.peak > 0 && shortage.needed > error.shortage.needed) {
+    fer_fail_at_limit(&shortage);
+  }
+}
+
 fer_status fer_session_reserve(fer_session* session, const fer_input_shape_entry* bounds,
                                size_t bound_count) {
   enum { MARGIN_DIVISOR = 16, MARGIN_BYTES = 64 << 10 };
   fer_rehearsal rehearsal;
-  FER_TRY(fer_rehearse(session, bounds, bound_count, NULL, &rehearsal));
+  const fer_scenario scenario = {.shapes = bounds, .shape_count = bound_count};
+  FER_TRY(fer_rehearse(session, &scenario, NULL, &rehearsal));
   if (!rehearsal.complete) {
     return fer_fail(FER_UNSUPPORTED,
                     "memory cannot be reserved for bounds, since some shapes in this model depend "
@@ -67,7 +88,7 @@ fer_status fer_session_reserve(fer_session* session, const fer_input_shape_entry
   fer_workspace* workspace = NULL;
   fer_status status = fer_session_take_workspace(session, false, &workspace);
   if (status == FER_OK) {
-    status = fer_rehearse(session, bounds, bound_count, workspace, &rehearsal);
+    status = fer_rehearse(session, &scenario, workspace, &rehearsal);
     workspace->has_run = true;
     fer_session_return_workspace(session, workspace);
   }

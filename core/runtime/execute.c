@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/base/poison.h"
 #include "core/runtime/transfer.h"
 
 /* ---- Static stretches ---- */
@@ -78,6 +79,33 @@ static fer_status create_export(fer_workspace* workspace, const fer_site* site,
   return FER_OK;
 }
 
+static void mark_room(const fer_room* room, bool usable) {
+  const fer_block blocks[] = {room->arena_count > 0 ? room->arenas[0] : (fer_block){0},
+                              room->scratch};
+  for (size_t index = 0; index < FER_COUNT_OF(blocks); index++) {
+    fer_unpoison(blocks[index].memory, blocks[index].size);
+    fer_poison(blocks[index].memory, usable ? 0 : blocks[index].size);
+  }
+}
+
+/* Under AddressSanitizer, a call may touch nothing in the room but its operands and its scratch. */
+static fer_status run_fenced(const fer_room* room, const fer_step* step, fer_call* call) {
+  if (FER_CHECKS_ADDRESSES) {
+    mark_room(room, false);
+    fer_unpoison(call->scratch, call->scratch_size);
+    for (int index = 0; index < call->input_count + call->output_count; index++) {
+      const fer_operand* operand = &call->inputs[index];
+      fer_unpoison(operand->data, operand->data != NULL ? fer_operand_bytes(operand) : 0);
+    }
+  }
+  const fer_status status =
+      fer_control_run(room->context.control, step->index, step->kernel->run, call);
+  if (FER_CHECKS_ADDRESSES) {
+    mark_room(room, true);
+  }
+  return status;
+}
+
 static fer_status run_on_host(fer_plan* plan, const fer_room* room, fer_value* const* slots) {
   for (size_t index = 0; index < plan->slot_patches.count; index++) {
     const fer_patch* patch = &plan->slot_patches.items[index];
@@ -86,8 +114,7 @@ static fer_status run_on_host(fer_plan* plan, const fer_room* room, fer_value* c
   for (size_t index = 0; index < plan->call_count; index++) {
     fer_planned_call* planned = &plan->calls[index];
     planned->call.scratch = room->scratch.memory;
-    FER_TRY(fer_control_run(room->context.control, planned->step->index, planned->step->kernel->run,
-                            &planned->call));
+    FER_TRY(run_fenced(room, planned->step, &planned->call));
   }
   return FER_OK;
 }

@@ -5,7 +5,7 @@
 static void destroy_model(void* self) {
   fer_model* model = self;
   fer_module_free(model->document.module);
-  fer_mutex_destroy(&model->lock);
+  fer_guarded_mutex_destroy(&model->guard);
   fer_free(model);
 }
 
@@ -28,7 +28,7 @@ fer_status fer_model_new_by(fer_pool* pool, fer_document_writer write, const voi
   model->pool = pool;
   model->document = document;
   model->footprint = meter;
-  fer_mutex_init(&model->lock);
+  fer_guarded_mutex_init(&model->lock, &model->guard);
   *out_model = model;
   return FER_OK;
 }

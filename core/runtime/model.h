@@ -2,15 +2,16 @@
 #ifndef FERRULE_CORE_RUNTIME_MODEL_H_
 #define FERRULE_CORE_RUNTIME_MODEL_H_
 
+#include "core/base/fork.h"
 #include "core/base/meter.h"
-#include "core/base/platform.h"
 #include "core/formats/source.h"
 
 typedef struct fer_model {
   fer_object object;
   fer_pool* pool;
   fer_document document;
-  fer_meter footprint;          /* of reading */
+  fer_meter footprint; /* of reading */
+  fer_fork_guard guard;
   fer_mutex lock;               /* guards `programs` */
   struct fer_program* programs; /* those that sessions hold, for further sessions to share */
 } fer_model;

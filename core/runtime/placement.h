@@ -20,15 +20,4 @@ fer_status fer_place_nodes(fer_module* module, const fer_config* config, fer_are
 /* Applies the device rules that have no pattern, once the module is analysed. */
 fer_status fer_place_by_memory(const fer_module* module, const fer_sites* sites);
 
-/* A rewrite that expands each composite operator which its device has no kernel for. */
-fer_status fer_expand_unclaimed(const fer_compiler* compiler, fer_graph* graph);
-
-/* Once the module is final, moves to the host the shape arithmetic, the control flow, and each node
- * that its device cannot run. Unless `may_fall_back`, the last kind goes to the report instead. */
-fer_status fer_settle_places(const fer_graph* graph, bool may_fall_back, fer_report* report);
-
-/* The kernel for an analysed node in its place, or on the host; NULL if there is none. */
-const fer_kernel* fer_kernel_for(const fer_node* node);
-const fer_kernel* fer_host_kernel_for(const fer_node* node);
-
 #endif

@@ -3,7 +3,7 @@
 #include "core/graph/copy.h"
 #include "core/passes/shape_arithmetic.h"
 #include "core/runtime/evaluate.h"
-#include "core/runtime/placement.h"
+#include "core/runtime/kernel_choice.h"
 #include "core/runtime/registry.h"
 
 typedef struct compilation {
@@ -160,4 +160,25 @@ fer_status fer_program_get(fer_model* model, const fer_config* config, bool open
     fer_mutex_unlock(&model->lock);
   }
   return FER_OK;
+}
+
+static const char* reason_for(const fer_node* node) {
+  if (node->at_reshape) {
+    return "shape arithmetic, done on the host once for each shape";
+  }
+  return fer_node_next_subgraph(node, NULL) != NULL ? "control flow, which the host directs"
+                                                    : node->place->reason;
+}
+
+fer_placed_node fer_program_node_at(const fer_program* program, size_t index) {
+  fer_step* step = program->routines.steps[index];
+  const fer_node* node = step->node;
+  return (fer_placed_node){
+      .node = node->name,
+      .op = node->op->type,
+      .device = node->place->device->name,
+      .kernel =
+          node->at_reshape ? "shape" : atomic_load_explicit(&step->label, memory_order_relaxed),
+      .reason = reason_for(node),
+  };
 }

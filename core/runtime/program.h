@@ -28,4 +28,6 @@ fer_status fer_program_get(fer_model* model, const fer_config* config, bool open
                            fer_threads* threads, fer_program** out_program,
                            fer_report** out_report);
 
+fer_placed_node fer_program_node_at(const fer_program* program, size_t index);
+
 #endif

@@ -1,6 +1,6 @@
 #include "core/runtime/registry.h"
 
-#include "core/base/platform.h"
+#include "core/base/fork.h"
 
 /* Lookup and release both walk the chain of snapshots. */
 enum { MAX_OPERATORS = 4096 };
@@ -11,6 +11,7 @@ struct fer_registry {
   fer_object object;
   fer_arena arena;
   const fer_op* op;
+  fer_fork_guard guard;
   fer_mutex lock; /* guards a registry's `rest` and `count` */
   fer_registry* rest;
   int count;
@@ -20,7 +21,7 @@ static void destroy_registry(void* self) {
   fer_registry* registry = self;
   fer_registry* rest = registry->rest;
   fer_arena_clear(&registry->arena);
-  fer_mutex_destroy(&registry->lock);
+  fer_guarded_mutex_destroy(&registry->guard);
   fer_free(registry);
   fer_release(rest);
 }
@@ -29,7 +30,7 @@ fer_status fer_registry_new(fer_pool* pool, fer_registry** out_registry) {
   fer_registry* registry = NULL;
   FER_TRY(fer_allocate(pool, sizeof(*registry), FER_FOR_GRAPH, (void*)&registry));
   fer_object_init(&registry->object, destroy_registry);
-  fer_mutex_init(&registry->lock);
+  fer_guarded_mutex_init(&registry->lock, &registry->guard);
   registry->arena = fer_arena_make(pool, FER_FOR_GRAPH);
   *out_registry = registry;
   return FER_OK;

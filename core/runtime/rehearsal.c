@@ -14,9 +14,11 @@ typedef struct pretence {
 
 typedef struct actor {
   const fer_session* session;
+  fer_scenario scenario;
   fer_workspace* workspace;
   bool real; /* whether the workspace's memory is really allocated */
   pretence* slots;
+  size_t workspace_size;
   size_t arena_size;
   int64_t tensor_bytes;
   int guesses;
@@ -25,16 +27,20 @@ typedef struct actor {
 
 static fer_status rehearse_routine(actor* self, const fer_routine* routine);
 
-static void fill_slot(actor* self, int slot, const fer_fact* fact) {
+static int64_t count_tensor(actor* self, const fer_fact* fact) {
   int64_t count = 0;
   int64_t bytes = 0;
   if (fer_shape_checked_count(&fact->type.shape, &count)) {
     bytes = (int64_t)fer_tensor_allocation_size(fer_dtype_bytes(fact->type.dtype, count));
   }
-  self->slots[slot] = (pretence){*fact, bytes};
   self->tensor_bytes += bytes;
   self->result->tensor_peak = fer_max(self->result->tensor_peak, self->tensor_bytes);
   fer_meter_count(FER_FOR_TENSORS, bytes);
+  return bytes;
+}
+
+static void fill_slot(actor* self, int slot, const fer_fact* fact) {
+  self->slots[slot] = (pretence){*fact, count_tensor(self, fact)};
 }
 
 static void empty_slot(actor* self, int slot) {
@@ -43,7 +49,14 @@ static void empty_slot(actor* self, int slot) {
   self->slots[slot] = (pretence){0};
 }
 
+static bool is_bound(const actor* self, int output) {
+  const fer_output_request* requests = self->scenario.requests;
+  return requests != NULL && output >= 0 && requests[output].bound != NULL &&
+         fer_tensor_is_plain(requests[output].bound);
+}
+
 static void grow(const actor* self, size_t* size, size_t wanted, fer_purpose purpose) {
+  wanted = fer_round_up(wanted, FER_ALIGNMENT);
   if (wanted > *size && !self->real) {
     fer_meter_count(purpose, (int64_t)(wanted - *size));
   }
@@ -56,14 +69,18 @@ static fer_status rehearse_static(actor* self, const fer_stretch* stretch, fer_a
   for (int index = 0; index < stretch->crossing_count; index++) {
     const fer_wire* wire = stretch->crossing[index];
     imports[index] = self->slots[wire->slot].fact;
-    if (wire->imported && (!fer_shape_is_known(&imports[index].type.shape) ||
-                           (wire->keyed && imports[index].data == NULL))) {
+    const bool is_needed = stretch->steps->node->graph != self->workspace->program->module->main ||
+                           self->workspace->needed_slots[wire->slot];
+    if (wire->imported && is_needed &&
+        (!fer_shape_is_known(&imports[index].type.shape) ||
+         (wire->keyed && imports[index].data == NULL))) {
       self->result->complete = false;
       return FER_OK;
     }
   }
   fer_plan* plan = NULL;
-  FER_TRY(fer_plan_new(stretch, imports, NULL, &self->workspace->rooms->context, &plan));
+  FER_TRY(fer_plan_new(stretch, imports, self->workspace->needed_steps,
+                       &self->workspace->rooms->context, &plan));
   FER_TRY(fer_workspace_add_plan(self->workspace, stretch, plan));
   if (self->real) {
     FER_TRY(fer_room_fit(self->workspace->rooms, plan));
@@ -73,7 +90,12 @@ static fer_status rehearse_static(actor* self, const fer_stretch* stretch, fer_a
   self->result->largest_live_set = (size_t)fer_max((int64_t)self->result->largest_live_set,
                                                    (int64_t)plan->layout.largest_live_set);
   for (size_t index = 0; index < plan->export_count; index++) {
-    fill_slot(self, plan->exports[index].wire->slot, &plan->exports[index].fact);
+    const fer_export* export = &plan->exports[index];
+    if (is_bound(self, export->wire->model_output)) {
+      self->slots[export->wire->slot].fact = export->fact;
+    } else {
+      fill_slot(self, export->wire->slot, &export->fact);
+    }
   }
   return FER_OK;
 }
@@ -117,11 +139,12 @@ static fer_status rehearse_branch(actor* self, const fer_stretch* stretch,
   return status;
 }
 
-static fer_status make_counting_workspace(const fer_session* session,
-                                          fer_workspace** out_workspace) {
-  const fer_program* program = session->usual.program;
-  FER_TRY(fer_workspace_new(program, session->threads, out_workspace));
-  fer_workspace* workspace = *out_workspace;
+static fer_status make_counting_workspace(actor* self) {
+  const fer_program* program = self->scenario.program;
+  FER_TRY(fer_workspace_new(program, self->session->threads, &self->workspace));
+  fer_workspace* workspace = self->workspace;
+  self->workspace_size = workspace->arena.total;
+  fer_workspace_assign(workspace, NULL, self->scenario.requests);
   const fer_status status = fer_shared_cache_new(&workspace->arena, program->routines.step_count,
                                                  true, &workspace->rooms->context.cache);
   if (status != FER_OK) {
@@ -134,8 +157,9 @@ static fer_status make_counting_workspace(const fer_session* session,
 static fer_status weigh_branch(const actor* self, const fer_stretch* stretch,
                                const fer_graph* branch, int64_t* out_need) {
   fer_rehearsal result = {.complete = true};
-  actor trial = {self->session, .slots = self->slots, .guesses = self->guesses + 1, &result};
-  FER_TRY(make_counting_workspace(self->session, &trial.workspace));
+  actor trial = {self->session, self->scenario, .slots = self->slots, .guesses = self->guesses + 1,
+                 &result};
+  FER_TRY(make_counting_workspace(&trial));
   fer_meter_start(&result.meter);
   const fer_status status = rehearse_branch(&trial, stretch, branch);
   fer_meter_stop(&result.meter);
@@ -174,6 +198,14 @@ static fer_status rehearse_if(actor* self, const fer_stretch* stretch) {
   return rehearse_branch(self, stretch, then_need >= else_need ? then_branch : else_branch);
 }
 
+static fer_status rehearse_dynamic(actor* self, const fer_stretch* stretch) {
+  if (fer_node_is(stretch->steps->node, "If")) {
+    return rehearse_if(self, stretch);
+  }
+  self->result->complete = false;
+  return FER_OK;
+}
+
 static fer_status rehearse_routine(actor* self, const fer_routine* routine) {
   for (int index = 0; index < routine->stretch_count && self->result->complete; index++) {
     const fer_stretch* stretch = &routine->stretches[index];
@@ -182,10 +214,8 @@ static fer_status rehearse_routine(actor* self, const fer_routine* routine) {
       const fer_status status = rehearse_static(self, stretch, &temporary);
       fer_arena_clear(&temporary);
       FER_TRY(status);
-    } else if (fer_node_is(stretch->steps->node, "If")) {
-      FER_TRY(rehearse_if(self, stretch));
-    } else {
-      self->result->complete = false;
+    } else if (self->workspace->needed_steps[stretch->steps->index]) {
+      FER_TRY(rehearse_dynamic(self, stretch));
     }
     for (int crossing = 0; crossing < stretch->crossing_count; crossing++) {
       if (stretch->crossing[crossing]->expires) {
@@ -226,16 +256,62 @@ static fer_status take_shapes(const actor* self, const fer_input_shape_entry* sh
   return FER_OK;
 }
 
-static fer_status rehearse_main(actor* self, const fer_input_shape_entry* shapes,
-                                size_t shape_count) {
-  FER_TRY(take_shapes(self, shapes, shape_count));
+/* A run copies an input that is not plain. */
+static void take_inputs(actor* self) {
+  const fer_document* document = &fer_session_model(self->session)->document;
+  for (int index = 0; index < document->input_count; index++) {
+    const fer_value* given = self->scenario.inputs[index];
+    const fer_tensor* tensor =
+        given != NULL ? fer_as_tensor(given) : document->inputs[index].initializer;
+    self->slots[index].fact.type.shape.rank = FER_RANK_UNKNOWN;
+    if (tensor == NULL || !self->workspace->needed_slots[index]) {
+      continue;
+    }
+    const fer_fact fact = {.type = fer_value_type(&tensor->value)};
+    if (fer_tensor_is_plain(tensor)) {
+      self->slots[index].fact = fact;
+      self->slots[index].fact.data = tensor->data;
+    } else {
+      fill_slot(self, index, &fact);
+    }
+  }
+}
+
+/* An output that is a constant, an input or another output gets memory of its own at the end. */
+static void count_output_copies(actor* self) {
+  const fer_routine* main = self->workspace->program->routines.main;
+  for (int index = 0; index < main->graph->output_count; index++) {
+    const int slot = main->output_slots[index];
+    if (!self->workspace->wanted[index] || is_bound(self, index)) {
+      continue;
+    }
+    if (slot == FER_NO_SLOT) {
+      count_tensor(self, &main->graph->outputs[index].edge->fact);
+    } else if (self->slots[slot].bytes == 0) {
+      count_tensor(self, &self->slots[slot].fact);
+    } else {
+      self->slots[slot].bytes = 0;
+    }
+  }
+}
+
+static fer_status rehearse_main(actor* self) {
+  if (self->scenario.inputs == NULL) {
+    FER_TRY(take_shapes(self, self->scenario.shapes, self->scenario.shape_count));
+  }
   if (!self->real) {
-    FER_TRY(make_counting_workspace(self->session, &self->workspace));
+    FER_TRY(make_counting_workspace(self));
   }
   fer_meter* meter = &self->result->meter;
   fer_meter_start(meter);
-  fer_meter_count(FER_FOR_PLANS, (int64_t)self->workspace->arena.total);
+  fer_meter_count(FER_FOR_PLANS, (int64_t)self->workspace_size);
+  if (self->scenario.inputs != NULL) {
+    take_inputs(self);
+  }
   const fer_status status = rehearse_routine(self, self->workspace->program->routines.main);
+  if (status == FER_OK && self->result->complete) {
+    count_output_copies(self);
+  }
   fer_meter_stop(meter);
   if (!self->real) {
     fer_meter discarded;
@@ -246,20 +322,22 @@ static fer_status rehearse_main(actor* self, const fer_input_shape_entry* shapes
   return status;
 }
 
-fer_status fer_rehearse(const fer_session* session, const fer_input_shape_entry* shapes,
-                        size_t shape_count, fer_workspace* workspace,
-                        fer_rehearsal* out_rehearsal) {
+fer_status fer_rehearse(const fer_session* session, const fer_scenario* scenario,
+                        fer_workspace* workspace, fer_rehearsal* out_rehearsal) {
   *out_rehearsal = (fer_rehearsal){.complete = true};
   if (session->usual.program->sites.count > 1) {
     return fer_fail(FER_UNSUPPORTED,
                     "memory can be estimated or reserved only for a session that runs on the CPU "
                     "alone; on a GPU, set a limit and read the statistics");
   }
-  actor self = {session, workspace, .real = workspace != NULL, .result = out_rehearsal};
-  const size_t slot_count = (size_t)session->usual.program->routines.slot_count;
+  actor self = {session, *scenario, workspace, .real = workspace != NULL, .result = out_rehearsal};
+  if (scenario->program == NULL) {
+    self.scenario.program = session->usual.program;
+  }
+  const size_t slot_count = (size_t)self.scenario.program->routines.slot_count;
   FER_TRY(fer_allocate(session->pool, slot_count * sizeof(pretence), FER_FOR_PLANS,
                        (void*)&self.slots));
-  const fer_status status = rehearse_main(&self, shapes, shape_count);
+  const fer_status status = rehearse_main(&self);
   fer_free(self.slots);
   return status;
 }

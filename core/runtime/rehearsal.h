@@ -12,9 +12,18 @@ typedef struct fer_rehearsal {
   int64_t tensor_peak; /* the most bytes in tensors outside the arena */
 } fer_rehearsal;
 
+/* The inputs are given by their shapes, or by a run's own bindings. */
+typedef struct fer_scenario {
+  const fer_input_shape_entry* shapes;
+  size_t shape_count;
+  fer_value* const* inputs;           /* NULL, or by input of the model */
+  const fer_output_request* requests; /* with `inputs`: by output */
+  const fer_program* program;         /* NULL for the session's usual one */
+} fer_scenario;
+
 /* With a `workspace`, its plans, packed weights and arena are really made. Without one they are
  * only counted, as for a first run. */
-fer_status fer_rehearse(const fer_session* session, const fer_input_shape_entry* shapes,
-                        size_t shape_count, fer_workspace* workspace, fer_rehearsal* out_rehearsal);
+fer_status fer_rehearse(const fer_session* session, const fer_scenario* scenario,
+                        fer_workspace* workspace, fer_rehearsal* out_rehearsal);
 
 #endif

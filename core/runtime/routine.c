@@ -2,7 +2,7 @@
 
 #include "core/passes/shape_arithmetic.h"
 #include "core/runtime/evaluate.h"
-#include "core/runtime/placement.h"
+#include "core/runtime/kernel_choice.h"
 
 /* What is found out about an edge on the way. All zeros is the state before. */
 typedef struct edge_notes {

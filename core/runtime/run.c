@@ -167,13 +167,18 @@ fer_value* fer_run_result(const fer_run* run, int index) {
 
 fer_status fer_run_enable_profile(fer_run* run, bool enabled) {
   FER_TRY(fer_run_require_idle(run));
-  if (enabled && run->profile == NULL) {
-    FER_TRY(fer_arena_new(&run->arena, fer_session_node_count(run->session), &run->profile));
-  }
   run->profiling = enabled;
   return FER_OK;
 }
 
-const fer_node_profile* fer_run_profile(const fer_run* run) {
-  return !is_in_flight(run) && run->profiled ? run->profile : NULL;
+const fer_node_profile* fer_run_profile(const fer_run* run, size_t* out_count) {
+  if (is_in_flight(run) || run->profiled == NULL) {
+    return NULL;
+  }
+  *out_count = run->profiled->routines.step_count;
+  return run->profile;
+}
+
+fer_placed_node fer_run_profiled_node(const fer_run* run, size_t index) {
+  return fer_program_node_at(run->profiled, index);
 }

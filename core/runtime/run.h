@@ -51,7 +51,7 @@ fer_status fer_run_watch(fer_run* run, int32_t (*should_stop)(void* context), vo
  * it is bound, it shares no memory with an input, a constant or another output. */
 fer_value* fer_run_result(const fer_run* run, int index);
 
-/* What one node of fer_session_node_at() did in the last run. */
+/* What one node did in the last run. */
 typedef struct fer_node_profile {
   int64_t calls;       /* 0 if it was skipped, or cost nothing */
   int64_t start;       /* of its first call, in nanoseconds since the run began */
@@ -62,7 +62,11 @@ typedef struct fer_node_profile {
 
 fer_status fer_run_enable_profile(fer_run* run, bool enabled);
 
-/* fer_session_node_count() entries; NULL unless the last run was profiled. */
-const fer_node_profile* fer_run_profile(const fer_run* run);
+/* NULL unless the last run was profiled. The entries are the session's nodes, unless that run fed
+ * an input that has an initializer: then less was folded, and there are others. */
+const fer_node_profile* fer_run_profile(const fer_run* run, size_t* out_count);
+
+/* The node of one of those entries. */
+fer_placed_node fer_run_profiled_node(const fer_run* run, size_t index);
 
 #endif

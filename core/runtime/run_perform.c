@@ -138,22 +138,29 @@ static fer_status deliver(fer_run* run, int index) {
   return FER_OK;
 }
 
-static void begin_control(fer_run* run, const fer_workspace* workspace) {
+static fer_status begin_control(fer_run* run, const fer_program* program) {
   fer_control* control = &run->control;
+  const size_t step_count = program->routines.step_count;
   control->next_look = 0;
-  /* The profile's entries are the usual program's nodes. */
-  run->profiled = run->profiling && !workspace->program->open_initializers;
-  control->profile = run->profiled ? run->profile : NULL;
-  if (run->profiled) {
-    memset(run->profile, 0, fer_session_node_count(run->session) * sizeof *run->profile);
-    control->profiled = 0;
-    control->start = fer_now();
+  control->profile = NULL;
+  if (!run->profiling) {
+    return FER_OK;
   }
+  if (run->profile == NULL || run->profile_capacity < step_count) {
+    FER_TRY(fer_arena_new(&run->arena, step_count, &run->profile));
+    run->profile_capacity = step_count;
+  }
+  memset(run->profile, 0, step_count * sizeof *run->profile);
+  run->profiled = program;
+  control->profile = run->profile;
+  control->profiled = 0;
+  control->start = fer_now();
+  return FER_OK;
 }
 
 static fer_status attempt(fer_run* run, fer_workspace* workspace) {
   const fer_routine* main = workspace->program->routines.main;
-  begin_control(run, workspace);
+  FER_TRY(begin_control(run, workspace->program));
   fer_status status = load_inputs(run, workspace);
   if (status == FER_OK) {
     status = fer_execute(workspace, main, run->results);
@@ -187,12 +194,16 @@ static fer_status attempt_with_eviction(fer_run* run, fer_workspace* workspace) 
 
 static fer_status perform(fer_run* run) {
   fer_run_drop_results(run);
+  run->profiled = NULL;
   FER_TRY(check_bound_outputs(run));
   fer_workspace* workspace = NULL;
   FER_TRY(fer_session_take_workspace(run->session, feeds_an_initializer(run), &workspace));
   fer_workspace_assign(workspace, &run->control, run->requests);
   const fer_status status = attempt_with_eviction(run, workspace);
   fer_workspace_assign(workspace, NULL, NULL);
+  if (status == FER_OUT_OF_MEMORY) {
+    fer_raise_need_to_whole_run(run, workspace);
+  }
   fer_session_return_workspace(run->session, workspace);
   return status;
 }

@@ -15,8 +15,9 @@ struct fer_run {
   fer_value** results;
   fer_control control;
   fer_node_profile* profile;
+  size_t profile_capacity;
   bool profiling;
-  bool profiled; /* whether `profile` is of the last run */
+  const fer_program* profiled; /* the one that the last run filled `profile` for, or NULL */
 
   atomic_bool in_flight;
   fer_mutex lock; /* with `done`, guards the outcome of a started run */
@@ -31,6 +32,10 @@ struct fer_run {
 fer_status fer_run_require_idle(const fer_run* run);
 
 void fer_run_drop_results(fer_run* run);
+
+/* After the run has met the limit and its workspace is emptied: makes the current error tell the
+ * limit that all of the run needs, as far as that can be found out. */
+void fer_raise_need_to_whole_run(const fer_run* run, const fer_workspace* workspace);
 
 /* The run itself, once it is marked as in flight. */
 fer_status fer_run_perform(fer_run* run);

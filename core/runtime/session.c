@@ -51,7 +51,7 @@ static void destroy_session(void* self) {
   fer_release(session->open.program);
   fer_release(session->threads);
   fer_free(session->outputs);
-  fer_mutex_destroy(&session->lock);
+  fer_guarded_mutex_destroy(&session->guard);
   fer_free(session);
   fer_pool_drop_cache(pool);
   fer_release(pool);
@@ -128,7 +128,7 @@ fer_status fer_session_new(fer_model* model, const fer_config* config, fer_sessi
   FER_TRY(fer_allocate(settled.pool, sizeof *session, FER_FOR_GRAPH, (void*)&session));
   fer_object_init(&session->object, destroy_session);
   session->pool = settled.pool;
-  fer_mutex_init(&session->lock);
+  fer_guarded_mutex_init(&session->lock, &session->guard);
   const fer_status status = set_up(session, model, &settled, out_report);
   if (status != FER_OK) {
     fer_release(session);
@@ -203,25 +203,8 @@ size_t fer_session_node_count(const fer_session* session) {
   return session->usual.program->routines.step_count;
 }
 
-static const char* reason_for(const fer_node* node) {
-  if (node->at_reshape) {
-    return "shape arithmetic, done on the host once for each shape";
-  }
-  return fer_node_next_subgraph(node, NULL) != NULL ? "control flow, which the host directs"
-                                                    : node->place->reason;
-}
-
 fer_placed_node fer_session_node_at(const fer_session* session, size_t index) {
-  fer_step* step = session->usual.program->routines.steps[index];
-  const fer_node* node = step->node;
-  return (fer_placed_node){
-      .node = node->name,
-      .op = node->op->type,
-      .device = node->place->device->name,
-      .kernel =
-          node->at_reshape ? "shape" : atomic_load_explicit(&step->label, memory_order_relaxed),
-      .reason = reason_for(node),
-  };
+  return fer_program_node_at(session->usual.program, index);
 }
 
 size_t fer_session_site_count(const fer_session* session) {

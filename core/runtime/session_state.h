@@ -20,6 +20,7 @@ struct fer_session {
   fer_reclaimer* reclaimers;    /* by site */
   fer_reservation* reservation; /* NULL without bounds */
 
+  fer_fork_guard guard;
   fer_mutex lock; /* guards the idle lists and `open.program` */
   fer_variant usual;
   fer_variant open; /* compiled when a run first feeds an input that has an initializer */

@@ -14,7 +14,9 @@ typedef struct fer_shared_entry {
   char key[];
 } entry;
 
-static void destroy_lock(void* cache) { fer_mutex_destroy(&((fer_shared_cache*)cache)->lock); }
+static void destroy_lock(void* cache) {
+  fer_guarded_mutex_destroy(&((fer_shared_cache*)cache)->guard);
+}
 
 fer_status fer_shared_cache_new(fer_arena* arena, size_t expected_count, bool estimating,
                                 fer_shared_cache** out_cache) {
@@ -24,7 +26,7 @@ fer_status fer_shared_cache_new(fer_arena* arena, size_t expected_count, bool es
   cache->estimating = estimating;
   cache->bucket_count = (2 * expected_count) + 1;
   FER_TRY(fer_arena_new(arena, cache->bucket_count, &cache->buckets));
-  fer_mutex_init(&cache->lock);
+  fer_guarded_mutex_init(&cache->lock, &cache->guard);
   FER_TRY(fer_arena_defer(arena, destroy_lock, cache));
   *out_cache = cache;
   return FER_OK;

@@ -2,12 +2,13 @@
 #ifndef FERRULE_CORE_RUNTIME_SHARED_CACHE_H_
 #define FERRULE_CORE_RUNTIME_SHARED_CACHE_H_
 
-#include "core/base/platform.h"
+#include "core/base/fork.h"
 #include "core/runtime/kernel.h"
 
 typedef struct fer_shared_cache {
   fer_pool* pool;
   bool estimating; /* packed weights are only counted on the meter */
+  fer_fork_guard guard;
   fer_mutex lock;
   size_t bucket_count;
   struct fer_shared_entry** buckets;

@@ -170,12 +170,12 @@ class Run:
     def profile(self) -> list[NodeProfile]:
         """Executes once with every node timed, and lists the nodes that ran."""
         with self._lock:
-            session, run = self._open_handles()
+            _, run = self._open_handles()
             _native.run_set_profiling(run, True)
             try:
                 _native.run_execute_interruptibly(run)
-                count = _native.session_get_info(session).node_count
-                nodes = [_node_profile(session, run, index) for index in range(count)]
+                count = _native.run_get_profile_count(run)
+                nodes = [_node_profile(run, index) for index in range(count)]
             finally:
                 _native.run_set_profiling(run, False)
         return [node for node in nodes if node.calls]
@@ -225,14 +225,13 @@ def _shared_tensor(name: str, destination: Any) -> _native.Tensor:
     return tensor
 
 
-def _node_profile(session: _native.Session, run: _native.Run, index: int) -> NodeProfile:
-    place = _native.session_get_placement(session, index)
+def _node_profile(run: _native.Run, index: int) -> NodeProfile:
     figures = _native.run_get_profile(run, index)
     return NodeProfile(
-        node=place.node,
-        op=place.op,
-        device=place.device,
-        kernel=place.kernel,
+        node=figures.node,
+        op=figures.op,
+        device=figures.device,
+        kernel=figures.kernel,
         calls=figures.calls,
         start=figures.start / 1e9,
         seconds=figures.nanoseconds / 1e9,

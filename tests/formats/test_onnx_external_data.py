@@ -59,6 +59,30 @@ def test_links_into_a_hub_cache_load_from_another_folder(tmp_path, monkeypatch):
     assert_runs("../snapshots/main/model.onnx")
 
 
+@pytest.mark.parametrize("link", ["data", "data/weights.bin"])
+@pytest.mark.parametrize("elsewhere", ["other", "model-beside", "blobs"])
+def test_a_link_out_of_the_folder_is_refused(tmp_path, link, elsewhere):
+    path = save(tmp_path / "model", "data/weights.bin")
+    target = tmp_path / elsewhere / "moved"
+    target.parent.mkdir()
+    (path.parent / link).rename(target)
+    (path.parent / link).symlink_to(target)
+    with pytest.raises(ferrule.ModelError, match="link leads out of the model's folder"):
+        ferrule.Model(path)
+    with pytest.raises(ferrule.ModelError, match="link leads out of the model's folder"):
+        ferrule.Model(path.read_bytes(), external_data=path.parent)
+
+
+def test_a_linked_folder_or_a_linked_pair_of_files_loads(tmp_path):
+    save(tmp_path / "real")
+    (tmp_path / "alias").symlink_to("real")
+    assert_runs(tmp_path / "alias/model.onnx")
+    (tmp_path / "pair").mkdir()
+    for name in ("model.onnx", "weights.bin"):
+        (tmp_path / "pair" / name).symlink_to(f"../real/{name}")
+    assert_runs(tmp_path / "pair/model.onnx")
+
+
 @pytest.mark.parametrize(
     "location",
     ["{folder}/weights.bin", "../{name}/weights.bin", "a/../weights.bin", "..\\w", "C:w"],

@@ -134,3 +134,8 @@ def test_bad_settings_are_named():
         run_node("Gelu", [random(2)], approximate="quick")
     with pytest.raises(ferrule.ModelError, match="min"):
         run_node("Clip", [random(2), random(2)])
+
+
+def test_not_inverts_truth_values():
+    x = random(3, 5, dtype=bool)
+    check_node("Not", [x], expected=~x)

@@ -157,6 +157,8 @@ DEFINE_COMPARISON(greater_or_equal_tile, GREATER | EQUAL)
 
 /* The output is either apart from an input or the very same array, so loops can be vectorised. */
 #if defined(__clang__)
+/* Loops that a sanitizer has instrumented cannot be vectorised. */
+#pragma clang diagnostic ignored "-Wpass-failed"
 #define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
 #else
 #define INDEPENDENT _Pragma("GCC ivdep")

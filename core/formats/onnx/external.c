@@ -3,9 +3,8 @@
 #include <string.h>
 
 #include "core/base/checked.h"
+#include "core/formats/data_file.h"
 #include "core/formats/onnx/loader.h"
-
-enum { MAX_PATH_SIZE = 4096 };
 
 typedef struct data_range {
   fer_string location;
@@ -73,7 +72,7 @@ static fer_status read_range(fer_string message, data_range* out_range) {
     }
   }
   const fer_string location = out_range->location;
-  if (location.size == 0 || location.size >= MAX_PATH_SIZE ||
+  if (location.size == 0 || location.size >= FER_PATH_CAPACITY ||
       memchr(location.bytes, '\0', location.size) != NULL) {
     return fer_fail(FER_INVALID_MODEL, "its external data has no valid location");
   }
@@ -86,37 +85,14 @@ static fer_status read_range(fer_string message, data_range* out_range) {
   return FER_OK;
 }
 
-static fer_status path_of(fer_loader* loader, fer_string location, char** out_path) {
-  const fer_source* source = loader->source;
-  const char* folder = source->data_folder;
-  size_t folder_size = 0;
-  if (folder != NULL) {
-    folder_size = strlen(folder);
-  } else if (source->kind == FER_SOURCE_PATH) {
-    folder = source->path;
-    const char* slash = strrchr(folder, '/');
-    folder_size = slash != NULL ? (size_t)(slash + 1 - folder) : 0;
-  } else {
-    return fer_fail(FER_INVALID_MODEL,
-                    "the model was not loaded from a path, so it has no folder; give the folder "
-                    "that holds this file, or a reader for external data");
-  }
-  const bool needs_slash = folder_size > 0 && folder[folder_size - 1] != '/';
-  const size_t capacity = folder_size + location.size + 2;
-  FER_TRY(fer_arena_new(&loader->scratch, capacity, out_path));
-  fer_text_append(*out_path, capacity, "%.*s%s%.*s", (int)folder_size, folder,
-                  needs_slash ? "/" : "", (int)location.size, location.bytes);
-  return FER_OK;
-}
-
 /* Each file is mapped once, however many tensors lie in it. */
 static fer_status find_mapping(fer_loader* loader, fer_string location, fer_mapping** out_mapping) {
   *out_mapping = fer_table_find(&loader->data_files, location.bytes, location.size);
   if (*out_mapping != NULL) {
     return FER_OK;
   }
-  char* path = NULL;
-  FER_TRY(path_of(loader, location, &path));
+  char path[FER_PATH_CAPACITY];
+  FER_TRY(fer_find_data_file(loader->source, location, path));
   fer_mapping* mapping = NULL;
   FER_TRY(fer_mapping_of_path(loader->pool, path, &mapping));
   FER_TRY(fer_arena_defer(&loader->scratch, fer_release, mapping));

@@ -1,0 +1,55 @@
+"""Keeps many small models in one file, as the strings of an ONNX tensor.
+
+python -m tests.fuzz.archive operators SEEDS    rewrites operators.pb from a folder of seeds
+python -m tests.fuzz.archive findings FILE...   adds inputs that once did harm to findings.pb
+"""
+
+import sys
+from pathlib import Path
+
+import onnx
+
+FOLDER = Path(__file__).parent
+
+
+def read(name):
+    data = (FOLDER / f"{name}.pb").read_bytes()
+    return list(onnx.TensorProto.FromString(data).string_data)
+
+
+def write(name, models):
+    (FOLDER / f"{name}.pb").write_bytes(onnx.TensorProto(string_data=models).SerializeToString())
+
+
+def _operators(graph):
+    for node in graph.node:
+        yield node.domain, node.op_type
+        for attribute in node.attribute:
+            yield from _operators(attribute.g)
+
+
+def one_for_each_operator(seeds):
+    """Prefers small models with an input, which are not folded away at load."""
+    chosen = {}
+    models = {seed: onnx.load_from_string(seed).graph for seed in seeds}
+
+    def cost(seed):
+        graph = models[seed]
+        defaults = {tensor.name for tensor in graph.initializer}
+        return not graph.input, all(port.name in defaults for port in graph.input), len(seed), seed
+
+    for seed in sorted(models, key=cost):
+        for operator in _operators(models[seed]):
+            chosen.setdefault(operator, seed)
+    return list(dict.fromkeys(chosen[operator] for operator in sorted(chosen)))
+
+
+def main(name, *paths):
+    if name == "operators":
+        write(name, one_for_each_operator(path.read_bytes() for path in Path(paths[0]).iterdir()))
+    else:
+        write(name, list(dict.fromkeys([*read(name), *(Path(path).read_bytes() for path in paths)])))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
