@@ -14,9 +14,9 @@ MISSES = Path(__file__).with_name("misses.txt")
 SECONDS_FOR_A_CASE = 30
 
 
-def read_misses():
+def read_misses(path=MISSES):
     """Returns the reason for each case that is expected to fail."""
-    lines = [line for line in MISSES.read_text().splitlines() if line and line[0] != "#"]
+    lines = [line for line in path.read_text().splitlines() if line and line[0] != "#"]
     return dict(line.split(": ", 1) for line in lines)
 
 
