@@ -39,13 +39,13 @@ $(BUILD)/build.ninja: CMakePresets.json $(call tools,build)
 .venv/%.txt: pyproject.toml | .venv/pyvenv.cfg
 	@echo "Installing the $* tools into .venv" >&2
 	@$(PYTHON) cmake/requirements.py $* > $@.new
-	@$(PYTHON) -m pip install --quiet --requirement $@.new >&2
+	@$(PYTHON) -m pip install --quiet $(if $(filter peers,$*),--no-deps) --requirement $@.new >&2
 	@mv $@.new $@
 
 demo: build $(call tools,demo)
 	@$(PYTHON) examples/demo.py
 
-bench: build $(call tools,test)
+bench: build $(call tools,test) $(call tools,peers)
 	@$(PYTHON) -m benchmarks $(ARGS)
 
 bench-memory: build $(call tools,test)

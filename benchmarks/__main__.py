@@ -9,7 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from benchmarks import report
-from benchmarks.engines import ENGINES, SUBJECT
+from benchmarks.engines import ENGINES, PEERS, SUBJECT
 from benchmarks.models.sources import ModelUnavailableError
 from benchmarks.rounds import Settings, compare
 from benchmarks.workloads import DEFAULT, WORKLOADS
@@ -20,10 +20,11 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     models_help = f"any of: {', '.join(WORKLOADS)}"
     add("--models", nargs="+", choices=WORKLOADS, default=DEFAULT, metavar="NAME", help=models_help)
-    add("--engines", nargs="+", choices=ENGINES, default=list(ENGINES))
+    add("--engines", nargs="+", choices=ENGINES, default=[SUBJECT, *PEERS])
+    add("--precision", choices=["fp32", "bf16", "fast"], default="fp32", help="for Ferrule alone")
     add("--threads", type=int, default=2, help="for each engine (default: 2)")
     add("--rounds", type=int, default=3, help="processes for each engine and model (default: 3)")
-    add("--seconds", type=float, default=1.0, help="of timing in each process (default: 1)")
+    add("--seconds", type=float, default=0.5, help="of timing in each process (default: 0.5)")
     add("--json", action="store_true", help="print JSON instead of tables")
     arguments = parser.parse_args()
     if min(arguments.threads, arguments.rounds, arguments.seconds) <= 0:
@@ -40,7 +41,9 @@ def cpu_name() -> str:
 def main() -> int:
     arguments = parse_arguments()
     engines = list(dict.fromkeys(arguments.engines))
-    settings = Settings(engines, arguments.threads, arguments.rounds, arguments.seconds)
+    settings = Settings(
+        engines, arguments.threads, arguments.rounds, arguments.seconds, arguments.precision
+    )
     outcomes, skipped = {}, {}
     for name in arguments.models:
         print(f"Measuring {name}", file=sys.stderr)

@@ -4,12 +4,15 @@ Each imports its library only when it loads a model, so a process holds one engi
 """
 
 import os
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from benchmarks.models.inputs import Array
+import numpy as np
+
+from benchmarks.models.inputs import Array, Feeds
 
 SUBJECT = "ferrule"
 REFERENCE = "onnxruntime"
@@ -17,16 +20,16 @@ REFERENCE = "onnxruntime"
 
 @dataclass(frozen=True)
 class Loaded:
-    # The engine's own call on a dict of inputs, with no Python frame of ours around it.
+    # From a dict of NumPy arrays to results on the host: the engine's own call, if it has one.
     run: Callable[[Any], Any]
     # Turns what `run` returns into arrays in the model's output order. It is not timed.
     outputs: Callable[[Any], list[Array]]
 
 
-def load_ferrule(path: str, threads: int) -> Loaded:
+def load_ferrule(path: str, threads: int, **options: Any) -> Loaded:
     import ferrule
 
-    session = ferrule.Session(path, threads=threads)
+    session = ferrule.Session(path, threads=threads, **options)
     return Loaded(partial(session.run), lambda outputs: list(outputs.values()))
 
 
@@ -46,10 +49,74 @@ def load_onnxruntime(path: str, threads: int, *, as_oracle: bool = False) -> Loa
     return Loaded(partial(session.run, None), list)
 
 
+def load_openvino(path: str, threads: int) -> Loaded:
+    # Importing it would report that over the network, if this package could be found.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import openvino
+
+    settings = {
+        "INFERENCE_NUM_THREADS": threads,
+        "INFERENCE_PRECISION_HINT": "f32",
+        "PERFORMANCE_HINT": "LATENCY",
+        "ENABLE_HYPER_THREADING": True,
+    }
+    request = openvino.Core().compile_model(path, "CPU", settings).create_infer_request()
+    return Loaded(partial(request.infer, share_inputs=True), lambda found: list(found.to_tuple()))
+
+
+def load_mnn(path: str, threads: int, outputs: list[str]) -> Loaded:
+    import MNN
+
+    expr = MNN.expr
+    settings = {"backend": 0, "numThread": threads, "precision": "high"}
+    manager = MNN.nn.create_runtime_manager((settings,))
+    module = MNN.nn.load_module_from_file(path, [], outputs, runtime_manager=manager)
+    names = module.get_info()["inputNames"]
+
+    def variable(array: Array) -> Any:
+        if array.dtype == np.float32:
+            return expr.const(array, list(array.shape), expr.NCHW, expr.float)
+        return expr.const(array.astype(np.int32), list(array.shape), expr.NCHW, expr.int)
+
+    def run(feeds: Feeds) -> list[Array]:
+        results = module.forward([variable(feeds[name]) for name in names])
+        return [np.array(expr.convert(each, expr.NCHW).read()) for each in results]
+
+    return Loaded(run, list)
+
+
+def load_ncnn(path: str, threads: int) -> Loaded:
+    import ncnn
+
+    net = ncnn.Net()
+    net.opt.num_threads = threads
+    for narrow in ("fp16_packed", "fp16_storage", "fp16_arithmetic", "bf16_storage"):
+        setattr(net.opt, f"use_{narrow}", False)
+    if net.load_param(path) != 0 or net.load_model(path.removesuffix("param") + "bin") != 0:
+        raise RuntimeError("it cannot load what its converter wrote")
+    names = sorted(net.output_names())
+
+    def run(feeds: Feeds) -> list[Array]:
+        (array,) = feeds.values()
+        with net.create_extractor() as extractor:
+            extractor.input("in0", ncnn.Mat(array[0]))
+            return [np.array(extractor.extract(name)[1])[None] for name in names]
+
+    return Loaded(run, list)
+
+
 # The source of right answers, which is never timed.
 load_oracle = partial(load_onnxruntime, as_oracle=True)
 
-ENGINES: dict[str, Callable[[str, int], Loaded]] = {
-    SUBJECT: load_ferrule,
+PEERS: dict[str, Callable[..., Loaded]] = {
     REFERENCE: load_onnxruntime,
+    "openvino": load_openvino,
+    "mnn": load_mnn,
+    "ncnn": load_ncnn,
 }
+# The first runs what a build without oneDNN runs.
+VARIANTS = {
+    "ferrule-builtin": partial(load_ferrule, cpu_kernels="builtin"),
+    "ferrule-onednn": partial(load_ferrule, cpu_kernels="onednn"),
+}
+ENGINES: dict[str, Callable[..., Loaded]] = {SUBJECT: load_ferrule, **PEERS, **VARIANTS}

@@ -4,12 +4,15 @@ import statistics
 from dataclasses import asdict
 from typing import Any
 
-from benchmarks.engines import SUBJECT
+from benchmarks.engines import PEERS, REFERENCE, SUBJECT
 from benchmarks.rounds import Outcome
 from benchmarks.worker import Figures
 from benchmarks.workloads import GROUPS
 
 Data = dict[str, Any]
+
+# Stands among the engines for whichever peer has the least latency on each model.
+FASTEST = "fastest peer"
 
 # Each table's title, its figure and its ratio.
 TABLES = (
@@ -30,14 +33,18 @@ def ratios(ours: Figures, peer: Figures) -> dict[str, float]:
 def summarise_workload(outcomes: dict[str, Outcome]) -> Data:
     medians = {name: figures for name, each in outcomes.items() if (figures := each.median())}
     ours = medians.get(SUBJECT)
+    by_peer = {
+        name: ratios(ours, peer) for name, peer in medians.items() if ours and name != SUBJECT
+    }
+    peers = [name for name in by_peer if name in PEERS]
+    fastest = min(peers, key=lambda name: medians[name].latency_ms, default=None)
     return {
         "engines": {
             name: asdict(outcome) | (asdict(medians[name]) if name in medians else {})
             for name, outcome in outcomes.items()
         },
-        "ratios": {
-            name: ratios(ours, peer) for name, peer in medians.items() if ours and name != SUBJECT
-        },
+        "ratios": by_peer | ({FASTEST: by_peer[fastest]} if fastest else {}),
+        "fastest_peer": fastest,
     }
 
 
@@ -51,8 +58,9 @@ def geometric_means(models: Data, names: tuple[str, ...], peer: str) -> Data | N
 
 def summarise(outcomes: dict[str, dict[str, Outcome]], engines: list[str]) -> Data:
     models = {name: summarise_workload(each) for name, each in outcomes.items()}
+    peers = [*engines, FASTEST]
     means = {
-        group: {peer: mean for peer in engines if (mean := geometric_means(models, names, peer))}
+        group: {peer: mean for peer in peers if (mean := geometric_means(models, names, peer))}
         for group, names in GROUPS.items()
     }
     return {"models": models, "geometric_means": {key: mean for key, mean in means.items() if mean}}
@@ -68,24 +76,39 @@ def ratio_cells(by_peer: Data, peers: list[str], key: str) -> list[str]:
     return [f"{by_peer[peer][key]:.2f}x" if peer in by_peer else "-" for peer in peers]
 
 
-def table(data: Data, engines: list[str], figure: str, ratio: str) -> list[str]:
-    peers = [name for name in engines if name != SUBJECT and SUBJECT in engines]
+def table_rows(data: Data, figure: str, ratio: str) -> list[list[str]]:
+    engines = data["settings"]["engines"]
+    peers = [
+        name for name in engines if name != SUBJECT and (name == REFERENCE or name not in PEERS)
+    ]
+    if ratio == "speed" and set(engines) & (PEERS.keys() - {REFERENCE}):
+        peers.append(FASTEST)
     rows = [["", *engines, *(f"vs {peer}" for peer in peers)]]
     for name, model in data["models"].items():
-        figures = [number(model["engines"][engine].get(figure)) for engine in engines]
+        figures = [number(model["engines"].get(engine, {}).get(figure)) for engine in engines]
         rows.append([name, *figures, *ratio_cells(model["ratios"], peers, ratio)])
     for group, means in data["geometric_means"].items():
         blanks = [""] * len(engines)
         rows.append([f"geometric mean of {group}", *blanks, *ratio_cells(means, peers, ratio)])
+    return rows
+
+
+def aligned(rows: list[list[str]]) -> list[str]:
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     return ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows]
 
 
 def notes(data: Data) -> list[str]:
     lines = []
-    for peer, ratio in data["models"].get("one-node", {}).get("ratios", {}).items():
-        lines.append(f"A Python call on one node costs {1 / ratio['speed']:.2f}x that of {peer}.")
+    if call := data["models"].get("one-node", {}).get("ratios", {}).get(REFERENCE):
+        cost = 1 / call["speed"]
+        lines.append(f"A Python call on one node costs {cost:.2f}x that of {REFERENCE}.")
     for name, model in data["models"].items():
+        if (speed := model["ratios"].get(FASTEST, {}).get("speed", 1)) < 1:
+            lines.append(f"{model['fastest_peer']} wins on {name}, by {1 / speed:.2f}x.")
+        ours = model["engines"].get(SUBJECT)
+        if ours and not ours["failure"] and data["settings"]["precision"] != "fp32":
+            lines.append(f"The cosine similarity on {name} is {1 - ours['error']:.5f}.")
         for engine, outcome in model["engines"].items():
             if outcome["failure"]:
                 lines.append(f"{engine} failed on {name}: {outcome['failure']}")
@@ -93,10 +116,13 @@ def notes(data: Data) -> list[str]:
     return [*lines, "Every figure shown comes from runs whose answers were checked."]
 
 
+def heading(data: Data) -> str:
+    template = "{threads} threads; Ferrule in {precision}; median of {rounds} rounds"
+    return f"{data['cpu']}; {template.format(**data['settings'])}"
+
+
 def render(data: Data) -> str:
-    settings = data["settings"]
-    heading = f"{data['cpu']}; {settings['threads']} threads; median of {settings['rounds']} rounds"
-    blocks = [[heading]]
+    blocks = [[heading(data)]]
     for title, figure, ratio in TABLES:
-        blocks.append([title, *table(data, settings["engines"], figure, ratio)])
+        blocks.append([title, *aligned(table_rows(data, figure, ratio))])
     return "\n\n".join("\n".join(block) for block in [*blocks, notes(data)])

@@ -7,9 +7,12 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import astuple, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
-from benchmarks.engines import ENGINES, load_oracle
+from benchmarks.conversions import ConversionError, converted
+from benchmarks.engines import ENGINES, PEERS, load_oracle
+from benchmarks.models.agreement import LOW_PRECISION
 from benchmarks.worker import Figures, Job, Result
 from benchmarks.workloads import Workload
 
@@ -27,6 +30,8 @@ class Settings:
     threads: int
     rounds: int
     seconds: float
+    # Ferrule's. The peers always compute in fp32.
+    precision: str = "fp32"
 
 
 @dataclass
@@ -56,13 +61,13 @@ def run_in_process(job: Job) -> Result:
                 cwd=REPOSITORY,
                 env=environment,
                 capture_output=True,
-                text=True,
+                errors="replace",
                 timeout=TIMEOUT_SECONDS,
             )
         except subprocess.TimeoutExpired as error:
             raise EngineError(f"no result in {TIMEOUT_SECONDS} s") from error
         if process.returncode != 0:
-            last_line = process.stderr.strip().rpartition("\n")[2]
+            last_line = process.stderr.strip().rpartition("\n")[2][:200]
             raise EngineError(f"exit status {process.returncode}: {last_line}")
         result: Result = pickle.loads(result_file.read_bytes())
         return result
@@ -83,16 +88,42 @@ def add_round(outcome: Outcome, job: Job, workload: Workload, expected: Result) 
     outcome.rounds.append(result.figures)
 
 
+def output_names(path: str) -> list[str]:
+    import ferrule
+
+    return [port.name for port in ferrule.Model(path).outputs]
+
+
+def timed_job(engine: str, job: Job, settings: Settings) -> Job:
+    load = ENGINES[engine]
+    if engine == "mnn":
+        load = partial(load, outputs=output_names(job.path))
+    elif engine not in PEERS:
+        load = partial(load, precision=settings.precision)
+    path = converted(engine, Path(job.path), job.feeds[0])
+    return replace(job, load=load, path=str(path), seconds=settings.seconds)
+
+
 def compare(workload: Workload, settings: Settings) -> dict[str, Outcome]:
     # The oracle goes first, which also brings the file into the page cache for every engine.
     job = Job(load_oracle, str(workload.model.path()), workload.feeds(), settings.threads, 0)
     expected = run_in_process(job)
-    outcomes = {engine: Outcome() for engine in settings.engines}
-    for index in range(settings.rounds):
+    engines = [name for name in settings.engines if name not in workload.left_out]
+    outcomes = {engine: Outcome() for engine in engines}
+    jobs = {}
+    for engine in engines:
+        try:
+            jobs[engine] = timed_job(engine, job, settings)
+        except ConversionError as error:
+            outcomes[engine].failure = str(error)
+    narrow = replace(workload, model=replace(workload.model, agreement=LOW_PRECISION))
+    for index in range(settings.rounds if engines else 0):
         # The order turns, so that no engine always follows the same one.
-        shift = index % len(settings.engines)
-        for engine in settings.engines[shift:] + settings.engines[:shift]:
+        shift = index % len(engines)
+        for engine in engines[shift:] + engines[:shift]:
+            is_exact = settings.precision == "fp32" or engine in PEERS
             if not outcomes[engine].failure:
-                timed = replace(job, load=ENGINES[engine], seconds=settings.seconds)
-                add_round(outcomes[engine], timed, workload, expected)
+                add_round(
+                    outcomes[engine], jobs[engine], workload if is_exact else narrow, expected
+                )
     return outcomes

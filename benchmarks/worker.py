@@ -62,11 +62,11 @@ def time_steps(run: Callable[[Any], Any], feeds: list[Feeds], steps: int) -> flo
 
 
 def median_seconds(
-    run: Callable[[Any], Any], feeds: list[Feeds], steps: int, seconds: float
+    run: Callable[[Any], Any], feeds: list[Feeds], steps: int, seconds: float, least: int
 ) -> float:
     samples: list[float] = []
     end = time.perf_counter() + seconds
-    while len(samples) < LEAST_SAMPLES or time.perf_counter() < end:
+    while len(samples) < least or time.perf_counter() < end:
         samples.append(time_steps(run, feeds, steps))
     return statistics.median(samples)
 
@@ -78,9 +78,9 @@ def measure(job: Job) -> Result:
     first_result = time.perf_counter() - start
     latency = first_result
     if job.seconds > 0:
-        rough = median_seconds(engine.run, job.feeds, 1, job.seconds * WARM_UP_SHARE)
+        rough = median_seconds(engine.run, job.feeds, 1, job.seconds * WARM_UP_SHARE, 1)
         steps = max(1, round(SAMPLE_SECONDS / rough))
-        latency = median_seconds(engine.run, job.feeds, steps, job.seconds)
+        latency = median_seconds(engine.run, job.feeds, steps, job.seconds, LEAST_SAMPLES)
     figures = Figures(latency * 1e3, first_result * 1e3, peak_rss_mib())
     answers = [first, *map(engine.run, job.feeds)]
     return Result(figures, [array for answer in answers for array in engine.outputs(answer)])

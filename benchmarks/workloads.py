@@ -12,6 +12,8 @@ from benchmarks.models.inputs import Feeds
 class Workload:
     model: Model
     sizes: tuple[dict[str, int], ...] = ({},)
+    # The engines that are not run on it.
+    left_out: tuple[str, ...] = ()
 
     def feeds(self) -> list[Feeds]:
         return [self.model.inputs(**sizes) for sizes in self.sizes]
@@ -19,15 +21,19 @@ class Workload:
 
 FIRST_FIVE = ("resnet50", "mobilenetv2", "vit-base", "bert-base", "minilm")
 THE_TEN = (*FIRST_FIVE, "minilm-quantised", "ddpm-unet", "ultraface", "fastestdet", "silero-vad")
-DEFAULT = (*THE_TEN, "mnist", "one-node")
+DEFAULT = (*THE_TEN, "minilm-sentences", "resnet50-batch16", "one-node")
 # The sets that geometric means are taken over.
 GROUPS = {"the first five": FIRST_FIVE, "the ten": THE_TEN}
 
 SENTENCE_LENGTHS = np.random.default_rng(0).integers(5, 65, 200).tolist()
 
+CONVERTED = ("mnn", "ncnn")
+LONG = ("openvino", *CONVERTED)
+
 WORKLOADS = {name: Workload(model) for name, model in MODELS.items()} | {
-    "resnet50-batch16": Workload(MODELS["resnet50"], ({"batch": 16},)),
+    "one-node": Workload(MODELS["one-node"], left_out=CONVERTED),
+    "resnet50-batch16": Workload(MODELS["resnet50"], ({"batch": 16},), LONG),
     "minilm-sentences": Workload(
-        MODELS["minilm"], tuple({"length": length} for length in SENTENCE_LENGTHS)
+        MODELS["minilm"], tuple({"length": length} for length in SENTENCE_LENGTHS), LONG
     ),
 }

@@ -31,6 +31,14 @@ def norm_error(actual: Array, expected: Array) -> float:
     return relative_error(actual, expected, 2)
 
 
+def cosine_distance(actual: Array, expected: Array) -> float:
+    """One less the cosine similarity."""
+    lengths = float(np.linalg.norm(actual.ravel()) * np.linalg.norm(expected.ravel()))
+    if actual.shape != expected.shape or lengths == 0:
+        return norm_error(actual, expected)
+    return 1 - float(np.vdot(actual, expected)) / lengths
+
+
 def band_powers(waveform: Array) -> Array:
     frames = np.lib.stride_tricks.sliding_window_view(waveform.ravel(), 1024)[::256]
     power = (np.abs(np.fft.rfft(frames * np.hanning(1024))) ** 2).mean(axis=0)
@@ -64,6 +72,8 @@ class Agreement:
 FLOAT32 = Agreement(largest_error, 1e-3)
 # Ten bits of mantissa, which one engine rounds to after every node and another only at the end.
 FLOAT16 = Agreement(largest_error, 2e-2)
+# For a precision below fp32 that was asked for.
+LOW_PRECISION = Agreement(cosine_distance, 1e-3)
 # Activations are rounded to 8 bits at run time, and each flipped rounding flips more in the next
 # layer. ONNX Runtime moves by 0.12 on MiniLM.
 QUANTISED = Agreement(norm_error, 0.2)

@@ -1,4 +1,6 @@
-"""Exports one model to ONNX, with dynamic axes: export.py NAME FILE.
+"""Exports one model to ONNX, with dynamic axes: export.py NAME FILE [--seeded].
+
+With --seeded, ResNet-50, ViT and BERT get seeded weights, and nothing is downloaded.
 
 This runs in the PyTorch environment, so it imports nothing from the rest of the repository.
 """
@@ -11,6 +13,7 @@ from typing import Any
 import torch
 
 OPSET = 17
+SEEDED = "--seeded" in sys.argv
 BATCH = {0: "batch"}
 TOKENS = {0: "batch", 1: "tokens"}
 
@@ -38,13 +41,25 @@ def convolutional_classifier(model: Any) -> Export:
 def resnet50() -> Export:
     import timm
 
-    return convolutional_classifier(timm.create_model("resnet50.a1_in1k", pretrained=True))
+    model = timm.create_model("resnet50.a1_in1k", pretrained=not SEEDED)
+    if SEEDED:
+        # timm starts each residual branch with a scale of zero.
+        for name, layer in model.named_modules():
+            if name.endswith("bn3"):
+                torch.nn.init.constant_(layer.weight, 0.2)
+        calibrate(model)
+    return convolutional_classifier(model)
 
 
 def mobilenetv2() -> Export:
     import timm
 
     model = timm.create_model("mobilenetv2_100", pretrained=False)
+    calibrate(model)
+    return convolutional_classifier(model)
+
+
+def calibrate(model: Any) -> None:
     # With BatchNorm's initial statistics, seeded weights shrink every activation towards zero and
     # any engine would seem to agree. One batch sets them to what each layer really sees.
     for layer in model.modules():
@@ -52,7 +67,6 @@ def mobilenetv2() -> Export:
             layer.momentum = 1.0
             torch.nn.init.normal_(layer.bias, std=0.2)
     model.train()(torch.randn(8, 3, 224, 224))
-    return convolutional_classifier(model)
 
 
 def pretrained(class_name: str, repository: str) -> Any:
@@ -60,6 +74,8 @@ def pretrained(class_name: str, repository: str) -> Any:
 
     transformers.logging.set_verbosity_error()
     model_class = getattr(transformers, class_name)
+    if SEEDED:
+        return model_class(model_class.config_class(attn_implementation="eager"))
     return model_class.from_pretrained(repository, attn_implementation="eager")
 
 

@@ -5,13 +5,14 @@ import math
 import subprocess
 import sys
 from dataclasses import replace
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
-from benchmarks import report
+from benchmarks import page, report
 from benchmarks.engines import load_oracle
-from benchmarks.models.agreement import FLOAT32, SPEECH
+from benchmarks.models.agreement import FLOAT32, LOW_PRECISION, SPEECH
 from benchmarks.models.inputs import sound
 from benchmarks.rounds import Outcome, add_round, run_in_process
 from benchmarks.worker import Figures, Job
@@ -82,8 +83,36 @@ def test_a_wrong_answer_and_a_refusal_are_failures():
 
 def test_the_command_measures_both_engines():
     arguments = ["--models", "one-node", "--rounds", "1", "--seconds", "0.02", "--json"]
-    command = [sys.executable, "-m", "benchmarks", *arguments]
+    command = [sys.executable, "-m", "benchmarks", *arguments, "--engines", *ENGINES]
     data = json.loads(subprocess.check_output(command, cwd=REPOSITORY))
     for engine in ENGINES:
         assert data["models"]["one-node"]["engines"][engine]["error"] == 0
     assert "A Python call on one node costs" in report.render(data)
+
+
+def test_low_precision_is_measured_by_the_cosine():
+    turned = [np.array([1, 1], np.float32)]
+    assert LOW_PRECISION.error(turned, [np.array([3, 0], np.float32)]) == pytest.approx(
+        1 - 0.5**0.5
+    )
+
+
+def test_the_page_compares_with_each_models_fastest_right_peer(tmp_path):
+    others = {
+        "openvino": Outcome([Figures(1, 1, 1)]),
+        "mnn": Outcome([Figures(0.1, 1, 1)], failure="wrong answer"),
+        "ferrule-builtin": Outcome([Figures(0.5, 1, 1)]),
+    }
+    models = {"minilm": outcomes(2, 8) | others, "resnet50": outcomes(2, 6)}
+    settings = {"engines": [*ENGINES, *others], "threads": 2, "rounds": 1, "precision": "fp32"}
+    data = {"cpu": "x", "settings": settings, "skipped": {}}
+    data |= report.summarise(models, settings["engines"])
+    path = tmp_path / "page.md"
+    path.write_text(f"above\n{page.START}\nstale\n{page.END}\nbelow")
+    page.fill(path, data)
+    text = path.read_text()
+    assert "| resnet50 | 2.00 | 6.00 | - | - | - | 3.00x | - | 3.00x |" in text
+    assert "openvino wins on minilm, by 2.00x." in text
+    assert (text[:5], "stale" in text, text[-5:]) == ("above", False, "below")
+    labels = [element.text for element in ElementTree.parse(tmp_path / page.PLOT).iter()]
+    assert {"0.50x openvino", "3.00x onnxruntime"} <= set(labels)
