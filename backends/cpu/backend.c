@@ -1,5 +1,6 @@
 #include "backends/cpu/backend.h"
 
+#include "backends/cpu/dense/fusion.h"
 #include "backends/cpu/isa.h"
 #include "backends/cpu/registry.h"
 #include "core/base/machine.h"
@@ -35,6 +36,7 @@ static const fer_pass passes[] = {
     fer_lay_out_channels_last,
     fer_fuse_matmul_operands,
     fer_fuse_epilogues,
+    fer_fuse_convolutions,
     fer_fuse_norm_skips,
     NULL,
     // clang-format on

@@ -46,13 +46,14 @@ static void find_sources(const tile* tile) {
 }
 
 static void gather_patches(const tile* tile, int64_t group) {
-  const fer_convolution* geometry = tile->geometry;
+  fer_convolution geometry = *tile->geometry;
+  geometry.channels_last = fer_reads_channels_last(tile->geometry);
   const fer_operand* x = &tile->call->inputs[0];
-  const int64_t positions = fer_window_input_count(&geometry->window);
+  const int64_t positions = fer_window_input_count(&geometry.window);
   const int64_t count = tile->group.taps * tile->width;
   const int64_t* sources = tile->sources;
   for (int64_t channel = 0; channel < tile->group.inputs; channel++) {
-    const fer_line line = fer_channel_line(geometry, geometry->input_channels, positions,
+    const fer_line line = fer_channel_line(&geometry, geometry.input_channels, positions,
                                            tile->image, (group * tile->group.inputs) + channel);
     if (x->dtype == FER_FLOAT32) {
       const float* from = (const float*)x->data + line.first;

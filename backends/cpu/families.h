@@ -22,6 +22,7 @@ extern const fer_kernel fer_cpu_onednn_matmul_kernels[];
 extern const fer_kernel fer_cpu_convolution_kernels[];
 extern const fer_kernel fer_cpu_matmul_kernels[];
 extern const fer_kernel fer_cpu_dense_matmul_kernels[];
+extern const fer_kernel fer_cpu_dense_convolution_kernels[];
 extern const fer_kernel fer_cpu_pooling_kernels[];
 extern const fer_kernel fer_cpu_einsum_kernels[];
 extern const fer_kernel fer_cpu_unary_kernels[];

@@ -13,9 +13,9 @@ static int64_t index_in(const fer_matrix* matrix, int64_t row, int64_t column) {
   return (row * matrix->row_step) + (column * matrix->column_step);
 }
 
-/* Copies part of a float matrix to rows that are `step` apart. */
-static void gather(const fer_matrix* matrix, const void* corner, int64_t rows, int64_t columns,
-                   float* to, int64_t step) {
+void fer_gather_matrix(const fer_matrix* matrix, int64_t rows, int64_t columns, float* to,
+                       int64_t step) {
+  const void* corner = matrix->data;
   const int64_t size = sizeof(float);
   if (matrix->row_step == 1 && matrix->column_step != 1) {
     fer_cpu_transpose_tile((char*)to, step * size, corner, matrix->column_step * size, columns,
@@ -42,7 +42,8 @@ static void multiply_panel(const fer_gemm* gemm, fer_panel_product product, int6
     product.a = fer_float_at(gemm->a.data, index_in(&gemm->a, row, k));
     product.a_step = gemm->a.row_step;
     if (gathers) {
-      gather(&gemm->a, product.a, product.rows, product.depth, buffer, PANEL_DEPTH);
+      fer_gather_matrix(&(fer_matrix){product.a, gemm->a.row_step, gemm->a.column_step},
+                        product.rows, product.depth, buffer, PANEL_DEPTH);
       product.a = buffer;
       product.a_step = PANEL_DEPTH;
     }
@@ -72,7 +73,8 @@ static void multiply_floats(const fer_gemm* gemm) {
         memset(buffer, 0, (size_t)(product.depth * width) * sizeof(float));
       }
       if (ragged || gemm->b.column_step != 1 || (gemm->rows > FEW_ROWS && product.b_step > width)) {
-        gather(&gemm->b, product.b, product.depth, product.columns, buffer, width);
+        fer_gather_matrix(&(fer_matrix){product.b, gemm->b.row_step, gemm->b.column_step},
+                          product.depth, product.columns, buffer, width);
         product.b = buffer;
         product.b_step = width;
       }

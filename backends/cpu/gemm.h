@@ -26,6 +26,10 @@ typedef struct fer_gemm {
 /* For float32, which is vectorised, float64 and integers, which wrap around. */
 void fer_gemm_run(fer_dtype dtype, const fer_gemm* gemm);
 
+/* Copies the corner of a float32 matrix to rows that are `step` apart. */
+void fer_gather_matrix(const fer_matrix* matrix, int64_t rows, int64_t columns, float* to,
+                       int64_t step);
+
 /* The address of an element of an unpacked type. */
 static inline void* fer_element_at(fer_dtype dtype, const void* data, int64_t index) {
   return (char*)data + (index * (int64_t)fer_dtype_size(dtype));

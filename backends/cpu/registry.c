@@ -26,6 +26,7 @@ static const fer_kernel* const families[] = {
     fer_cpu_onednn_matmul_kernels,
 #endif
     fer_cpu_dense_matmul_kernels,
+    fer_cpu_dense_convolution_kernels,
     fer_cpu_convolution_kernels,
     fer_cpu_matmul_kernels,
     fer_cpu_pooling_kernels,

@@ -13,7 +13,7 @@ static fer_status read_channels(const fer_node* node, fer_symbols* symbols, cons
   const fer_dim whole = weights->dims[0];
   const fer_dim shares = fer_dim_multiply(symbols, weights->dims[1], groups);
   const fer_dim wanted = convolution->transposed ? whole : shares;
-  const fer_dim channels = fer_shape_channels(x, convolution->channels_last);
+  const fer_dim channels = fer_shape_channels(x, fer_reads_channels_last(convolution));
   const bool overflows = fer_dim_is_known(weights->dims[1]) && !fer_dim_is_known(shares);
   if (overflows || fer_dims_conflict(channels, wanted) ||
       (fer_dim_is_known(whole) && whole % groups != 0)) {
@@ -41,13 +41,15 @@ fer_status fer_convolution_of(const fer_node* node, fer_symbols* symbols, const 
   const bool deconvolution = fer_node_is(node, "ferrule.Deconvolution");
   *out_convolution = (fer_convolution){
       .transposed = deconvolution || fer_node_is(node, "ConvTranspose"),
-      .channels_last = deconvolution || fer_node_is(node, "ferrule.Convolution"),
+      .channels_last = deconvolution || fer_node_is(node, "ferrule.Convolution") ||
+                       fer_node_is(node, "ferrule.SeparableConvolution"),
+      .planar_input = fer_node_integer(node, "planar_input", 0) != 0,
       .groups = groups,
       .batch = x->dims[0],
   };
   FER_TRY(read_channels(node, symbols, x, weights, out_convolution));
   const int rank = x->rank - 2;
-  const fer_dim* input = fer_shape_spatial(x, out_convolution->channels_last);
+  const fer_dim* input = fer_shape_spatial(x, fer_reads_channels_last(out_convolution));
   const fer_dim* kernel = &weights->dims[2];
   fer_window* window = &out_convolution->window;
   return out_convolution->transposed
@@ -90,7 +92,8 @@ const fer_op fer_convolution_ops[] = {
     {"Conv", "T T T?", "T", FER_FLOATS, CONVOLUTION_ATTRIBUTES, .shape = convolution_shape},
     {"ConvTranspose", "T T T?", "T", FER_FLOATS, TRANSPOSED_ATTRIBUTES, .shape = convolution_shape},
     {"ferrule.Convolution", "T T T? T?", "T", FER_FLOATS,
-     CONVOLUTION_ATTRIBUTES " " FER_ACTIVATION_ATTRIBUTES, .shape = convolution_shape},
+     CONVOLUTION_ATTRIBUTES " planar_input:int " FER_ACTIVATION_ATTRIBUTES,
+     .shape = convolution_shape},
     {"ferrule.Deconvolution", "T T T? T?", "T", FER_FLOATS,
      TRANSPOSED_ATTRIBUTES " " FER_ACTIVATION_ATTRIBUTES, .shape = convolution_shape},
     {0},

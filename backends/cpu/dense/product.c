@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "backends/cpu/transpose.h"
+#include "backends/cpu/gemm.h"
 #include "core/base/checked.h"
 
 enum {
@@ -23,24 +23,21 @@ int64_t fer_strip_width(int64_t columns) {
 
 static void pack_floats(const fer_strip_layout* layout, const void* source, int64_t first,
                         int64_t count, void* strip) {
-  const int64_t size = sizeof(float);
-  const int64_t taps = fer_max(layout->details[0], 1);
-  const int64_t channels = layout->depth / taps;
-  float buffer[PACKING_DEPTH * FER_MAX_PANEL_WIDTH];
+  const int64_t taps = layout->details[0];
+  fer_matrix matrix = {fer_float_at(source, first), layout->depth_stride, layout->column_stride};
+  if (taps <= 1) {
+    fer_gather_matrix(&matrix, layout->depth, count, strip, layout->width);
+    return;
+  }
+  float buffer[PACKING_DEPTH][FER_MAX_PANEL_WIDTH];
   for (int64_t begin = 0; begin < layout->depth; begin += PACKING_DEPTH) {
     const int64_t depth = fer_min(layout->depth - begin, PACKING_DEPTH);
-    const void* rows = fer_float_at(source, first + (begin * layout->depth_stride));
-    int64_t step = layout->depth_stride;
-    if (layout->column_stride != 1) {
-      fer_cpu_transpose_tile((char*)buffer, layout->width * size, rows,
-                             layout->column_stride * size, count, depth, size);
-      rows = buffer;
-      step = layout->width;
-    }
+    matrix.data = fer_float_at(source, first + (begin * layout->depth_stride));
+    fer_gather_matrix(&matrix, depth, count, buffer[0], FER_MAX_PANEL_WIDTH);
     for (int64_t k = begin; k < begin + depth; k++) {
-      const int64_t row = (k % taps * channels) + (k / taps);
-      memcpy((float*)strip + (row * layout->width), fer_float_at(rows, (k - begin) * step),
-             (size_t)(count * size));
+      const int64_t row = (k % taps * (layout->depth / taps)) + (k / taps);
+      memcpy((float*)strip + (row * layout->width), buffer[k - begin],
+             (size_t)count * sizeof(float));
     }
   }
 }
@@ -102,7 +99,8 @@ static void multiply_strip(const fer_panel_routines* panel, const fer_panel_prod
     for (int64_t k = 0; k < whole->depth; k += piece) {
       part.a = fer_float_at(whole->a, k);
       part.depth = fer_min(whole->depth - k, piece);
-      part.upcoming = fer_float_at(part.b, part.segments * part.depth * part.b_step);
+      part.upcoming_floats = part.segments * part.depth * part.b_step;
+      part.upcoming = fer_float_at(part.b, part.upcoming_floats);
       if (segment + part.segments == segments && k + part.depth == whole->depth) {
         part.activation = whole->activation;
       }
@@ -124,9 +122,7 @@ void fer_multiply_block(const fer_panel_product* product, const fer_strips* weig
   }
 }
 
-/* The fewest pieces, from `least` up to `most`, into which `others` blocks must each be cut for
- * the threads to get nearly equal shares. */
-static int64_t balanced_pieces(int64_t others, int64_t least, int64_t most, int threads) {
+int64_t fer_balanced_pieces(int64_t others, int64_t least, int64_t most, int threads) {
   int64_t pieces = least;
   while (pieces < most &&
          fer_divide_up(others * pieces, threads) * threads * 16 > others * pieces * 17) {
@@ -146,12 +142,12 @@ fer_partition fer_partition_of(const fer_strip_layout* weights, int64_t rows, in
   fer_partition partition = {rows, strips, .by_strips = weights->columns * taps > rows * row_size};
   if (partition.by_strips) {
     partition.strip_blocks = strips;
-    partition.row_blocks = balanced_pieces(strips, fewest, most, threads);
+    partition.row_blocks = fer_balanced_pieces(strips, fewest, most, threads);
     return partition;
   }
   const int64_t wanted = fer_min(threads * BLOCKS_PER_THREAD, rows * row_size / (16 * height));
-  partition.row_blocks = balanced_pieces(1, fer_clamp(wanted, fewest, most), most, threads);
-  partition.strip_blocks = balanced_pieces(partition.row_blocks, 1, strips, threads);
+  partition.row_blocks = fer_balanced_pieces(1, fer_clamp(wanted, fewest, most), most, threads);
+  partition.strip_blocks = fer_balanced_pieces(partition.row_blocks, 1, strips, threads);
   return partition;
 }
 

@@ -60,6 +60,10 @@ static inline int64_t fer_partition_count(const fer_partition* partition) {
 
 fer_sector fer_partition_block(const fer_partition* partition, int64_t index);
 
+/* The fewest pieces, from `least` up to `most`, into which `others` blocks must each be cut for
+ * the threads to get nearly equal shares. */
+int64_t fer_balanced_pieces(int64_t others, int64_t least, int64_t most, int threads);
+
 /* The threads that are worth waking for a call, going by its operations. */
 int fer_useful_threads(const fer_call* call);
 

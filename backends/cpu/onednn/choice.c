@@ -7,5 +7,5 @@ bool fer_onednn_is_chosen(const fer_node* node) {
   if (choice != FER_CHOOSE_FASTEST) {
     return choice == FER_CHOOSE_ONEDNN;
   }
-  return !fer_node_is(node, "ferrule.MatMul");
+  return fer_node_is(node, "ferrule.Deconvolution");
 }

@@ -21,8 +21,8 @@ typedef struct convolution_plan {
 
 static bool accepts(const fer_node* node) {
   const fer_tensor* weights = fer_node_constant(node, FER_WEIGHTS_INPUT);
-  return fer_onednn_is_chosen(node) && weights != NULL &&
-         weights->shape.rank - 2 <= FER_ONEDNN_MAX_SPATIAL;
+  return fer_onednn_is_chosen(node) && fer_node_integer(node, "planar_input", 0) == 0 &&
+         weights != NULL && weights->shape.rank - 2 <= FER_ONEDNN_MAX_SPATIAL;
 }
 
 static fer_onednn_tensor channels_last_tensor(const fer_shape* shape) {

@@ -173,10 +173,11 @@ static void multiply_narrow(const fer_panel_product* product) {
   const int64_t height = product->rows / count;
   const int64_t taller = product->rows % count;
   sweep self = {product, fer_bounds_of(&product->activation), .upcoming = (uintptr_t)product->b};
-  if (product->upcoming != NULL) {
+  const int64_t steps = count * product->segments * product->depth;
+  if (product->upcoming != NULL && steps > 0) {
+    const int64_t bytes = product->upcoming_floats * (int64_t)sizeof(float);
     self.upcoming = (uintptr_t)product->upcoming;
-    self.upcoming_step = (uintptr_t)fer_min(
-        fer_divide_up(product->b_step * (int64_t)sizeof(float), count), CACHE_LINE);
+    self.upcoming_step = (uintptr_t)fer_min(fer_divide_up(bytes, steps), CACHE_LINE);
   }
   for (int64_t tile = 0; tile < count; tile++) {
     const int64_t rows = height + (tile < taller);

@@ -27,7 +27,8 @@ typedef struct fer_panel_product {
 
   const void* b; /* each row must be readable up to a whole number of vectors */
   int64_t b_step;
-  const void* upcoming; /* optional: the next `b`, which is fetched into the cache meanwhile */
+  const void* upcoming; /* optional: weights that are fetched into the cache meanwhile */
+  int64_t upcoming_floats;
 
   float alpha;
   const float* bias;  /* optional: one for each column */

@@ -1,0 +1,32 @@
+/* 3x3 convolution by Winograd's F(4x4, 3x3).
+ *
+ * Transformed filters are four times as large as plain ones. Only small ones are kept so. Large
+ * ones are transformed in the cache on every run, which takes about as long as fetching them from
+ * memory would, and costs neither memory nor loading time. */
+#ifndef FERRULE_BACKENDS_CPU_DENSE_WINOGRAD_H_
+#define FERRULE_BACKENDS_CPU_DENSE_WINOGRAD_H_
+
+#include "backends/cpu/dense/plane.h"
+
+typedef struct fer_winograd_plan {
+  fer_plane plane;
+  bool kept_transformed;
+  fer_strips weights;
+  fer_partition partition; /* its rows are tiles */
+  int64_t slice;           /* the input channels that are multiplied at once */
+  int64_t patch_step;      /* from position to position, in each workspace */
+  int64_t filter_step;
+  int64_t sum_step;
+  fer_workspace patches; /* [slices][positions][tiles][slice] */
+  fer_workspace filters; /* [one row of positions][slice][strip width] */
+  fer_workspace sums;    /* [positions][tiles][strip width] */
+  fer_workspace marks;
+} fer_winograd_plan;
+
+/* Whether it applies, and is expected to beat the direct method. */
+bool fer_winograd_pays(const fer_convolution* geometry);
+
+fer_status fer_winograd_reshape(fer_call* call, fer_winograd_plan* plan);
+void fer_winograd_run(const fer_call* call, fer_winograd_plan* plan);
+
+#endif

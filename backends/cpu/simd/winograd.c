@@ -1,0 +1,178 @@
+/* The polynomials are evaluated at 0, +-NEAR, +-FAR and infinity. Points on both sides of 1 round
+ * less than the usual 1 and 2, and these have exact powers. */
+#include "backends/cpu/simd/winograd.h"
+
+#include "backends/cpu/simd/finish.h"
+
+#define NEAR 0.625f
+#define FAR 1.5f
+#define NEAR_2 (NEAR * NEAR)
+#define FAR_2 (FAR * FAR)
+#define NEAR_SCALE (1 / (2 * NEAR_2 * (NEAR_2 - FAR_2)))
+#define FAR_SCALE (1 / (2 * FAR_2 * (FAR_2 - NEAR_2)))
+
+enum { SIDE = FER_PATCH_SIDE };
+
+static const float points[SIDE] = {0, NEAR, -NEAR, FAR, -FAR, 0};
+static const float scales[SIDE] = {
+    1 / (NEAR_2 * FAR_2), NEAR_SCALE, NEAR_SCALE, FAR_SCALE, FAR_SCALE, 1};
+
+/* sum + factor * x */
+FER_INLINE fer_vector add_scaled(fer_vector sum, float factor, fer_vector x) {
+  return fer_vector_fma(fer_vector_splat(factor), x, sum);
+}
+
+FER_INLINE void spread_inputs(const fer_vector* in, fer_vector* out) {
+  const fer_vector near_even = add_scaled(in[4], -FAR_2, in[2]);
+  const fer_vector near_odd = add_scaled(in[3], -FAR_2, in[1]);
+  const fer_vector far_even = add_scaled(in[4], -NEAR_2, in[2]);
+  const fer_vector far_odd = add_scaled(in[3], -NEAR_2, in[1]);
+  out[0] = add_scaled(add_scaled(in[4], -(NEAR_2 + FAR_2), in[2]), NEAR_2 * FAR_2, in[0]);
+  out[1] = add_scaled(near_even, NEAR, near_odd);
+  out[2] = add_scaled(near_even, -NEAR, near_odd);
+  out[3] = add_scaled(far_even, FAR, far_odd);
+  out[4] = add_scaled(far_even, -FAR, far_odd);
+  out[5] = add_scaled(add_scaled(in[5], -(NEAR_2 + FAR_2), in[3]), NEAR_2 * FAR_2, in[1]);
+}
+
+FER_INLINE void gather_outputs(const fer_vector* in, fer_vector* out) {
+  const fer_vector near_even = in[1] + in[2];
+  const fer_vector near_odd = in[1] - in[2];
+  const fer_vector far_even = in[3] + in[4];
+  const fer_vector far_odd = in[3] - in[4];
+  out[0] = in[0] + near_even + far_even;
+  out[1] = add_scaled(near_odd * NEAR, FAR, far_odd);
+  out[2] = add_scaled(near_even * NEAR_2, FAR_2, far_even);
+  out[3] = add_scaled(add_scaled(in[5], NEAR_2 * NEAR, near_odd), FAR_2 * FAR, far_odd);
+}
+
+/* `whole` says that every pixel and every lane exists. */
+FER_INLINE void transform_channels(const float* from, fer_patch patch, int64_t count, bool whole,
+                                   float* to, int64_t position_step) {
+  fer_vector rows[SIDE][SIDE];
+  for (int y = 0; y < SIDE; y++) {
+    const bool exists = y >= patch.top && y < patch.bottom;
+    fer_vector pixels[SIDE];
+#pragma GCC unroll 6
+    for (int x = 0; x < SIDE; x++) {
+      const int64_t index =
+          ((y - patch.top) * patch.row_step) + ((x - patch.left) * patch.pixel_step);
+      pixels[x] = whole || (exists && x >= patch.left && x < patch.right)
+                      ? fer_vector_load_up_to(from + index, whole ? FER_LANES : count)
+                      : fer_vector_zero();
+    }
+    spread_inputs(pixels, rows[y]);
+  }
+  for (int x = 0; x < SIDE; x++) {
+    const fer_vector column[SIDE] = {rows[0][x], rows[1][x], rows[2][x],
+                                     rows[3][x], rows[4][x], rows[5][x]};
+    fer_vector spread[SIDE];
+    spread_inputs(column, spread);
+#pragma GCC unroll 6
+    for (int y = 0; y < SIDE; y++) {
+      fer_vector_store(to + (((y * SIDE) + x) * position_step), spread[y]);
+    }
+  }
+}
+
+static void transform_patch(const float* image, const fer_patch* patch, float* to,
+                            int64_t position_step) {
+  const bool inside = patch->bottom - patch->top == SIDE && patch->right - patch->left == SIDE;
+  for (int64_t channel = 0; channel < patch->channels; channel += FER_LANES) {
+    const float* from = image + patch->first + channel;
+    const int64_t count = patch->channels - channel;
+    if (inside && count >= FER_LANES) {
+      transform_channels(from, *patch, count, true, to + channel, position_step);
+    } else {
+      transform_channels(from, *patch, count, false, to + channel, position_step);
+    }
+  }
+}
+
+FER_INLINE void spread_taps(const fer_vector* taps, float* to, int64_t position_step) {
+  const fer_vector near_even = add_scaled(taps[0], NEAR_2, taps[2]);
+  const fer_vector far_even = add_scaled(taps[0], FAR_2, taps[2]);
+  fer_vector_store(to, taps[0]);
+  fer_vector_store(to + position_step, add_scaled(near_even, NEAR, taps[1]));
+  fer_vector_store(to + (2 * position_step), add_scaled(near_even, -NEAR, taps[1]));
+  fer_vector_store(to + (3 * position_step), add_scaled(far_even, FAR, taps[1]));
+  fer_vector_store(to + (4 * position_step), add_scaled(far_even, -FAR, taps[1]));
+  fer_vector_store(to + (5 * position_step), taps[2]);
+}
+
+/* At 0 a filter's polynomial is its first row, and at infinity its last. */
+static void transform_filters(const float* filters, int64_t channels, int64_t width, int row,
+                              float* to, int64_t position_step) {
+  const float point = points[row];
+  const float* from = row == SIDE - 1 ? filters + (6 * width) : filters;
+  for (int64_t channel = 0; channel < channels; channel++) {
+    for (int64_t column = 0; column < width; column += FER_LANES) {
+      fer_vector taps[3];
+#pragma GCC unroll 3
+      for (int x = 0; x < 3; x++) {
+        const float* tap = from + (x * width) + column;
+        taps[x] = fer_vector_load(tap);
+        if (row != 0 && row != SIDE - 1) {
+          taps[x] = add_scaled(taps[x], point, fer_vector_load(tap + (3 * width)));
+          taps[x] = add_scaled(taps[x], point * point, fer_vector_load(tap + (6 * width)));
+        }
+      }
+      spread_taps(taps, to + column, position_step);
+    }
+    from += FER_FILTER_TAPS * width;
+    to += width;
+  }
+}
+
+FER_INLINE void finish_channels(const float* sums, int64_t position_step, fer_patch tile,
+                                fer_tile_results results, int64_t channel, int64_t count) {
+  const fer_bounds bounds = fer_bounds_of(&results.activation);
+  const fer_vector bias = results.bias != NULL
+                              ? fer_vector_load_up_to(results.bias + channel, count)
+                              : fer_vector_zero();
+  fer_vector columns[SIDE][FER_TILE_SIDE];
+  for (int x = 0; x < SIDE; x++) {
+    fer_vector column[SIDE];
+#pragma GCC unroll 6
+    for (int y = 0; y < SIDE; y++) {
+      column[y] = fer_vector_load(sums + (((y * SIDE) + x) * position_step) + channel);
+    }
+    gather_outputs(column, columns[x]);
+  }
+  for (int y = 0; y < tile.bottom; y++) {
+    const fer_vector row[SIDE] = {columns[0][y], columns[1][y], columns[2][y],
+                                  columns[3][y], columns[4][y], columns[5][y]};
+    fer_vector pixels[FER_TILE_SIDE];
+    gather_outputs(row, pixels);
+#pragma GCC unroll 4
+    for (int x = 0; x < FER_TILE_SIDE; x++) {
+      const int64_t index = tile.first + (y * tile.row_step) + (x * tile.pixel_step) + channel;
+      if (x < tile.right) {
+        fer_vector sum = pixels[x] + bias;
+        if (results.residual != NULL) {
+          sum += fer_vector_load_up_to(results.residual + index, count);
+        }
+        fer_vector_store_up_to(results.output + index,
+                               fer_vector_clamp(sum, bounds.low, bounds.high), count);
+      }
+    }
+  }
+}
+
+static void transform_sums(const float* sums, int64_t position_step, const fer_patch* tile,
+                           const fer_tile_results* results) {
+  int64_t channel = 0;
+  for (; channel + FER_LANES <= tile->channels; channel += FER_LANES) {
+    finish_channels(sums, position_step, *tile, *results, channel, FER_LANES);
+  }
+  if (channel < tile->channels) {
+    finish_channels(sums, position_step, *tile, *results, channel, tile->channels - channel);
+  }
+  for (int y = 0; y < tile->bottom; y++) {
+    fer_finish_rows(&results->activation, results->output + tile->first + (y * tile->row_step),
+                    tile->right, tile->channels, tile->pixel_step);
+  }
+}
+
+const fer_winograd_routines FER_SIMD(fer_winograd) = {transform_patch, transform_filters, scales,
+                                                      transform_sums};

@@ -1,0 +1,52 @@
+/* The transforms of Winograd's F(4x4, 3x3), across channels. A 4x4 tile of results comes from 36
+ * products, one for each "position", in place of 144. Steps count floats. */
+#ifndef FERRULE_BACKENDS_CPU_SIMD_WINOGRAD_H_
+#define FERRULE_BACKENDS_CPU_SIMD_WINOGRAD_H_
+
+#include "backends/cpu/isa.h"
+#include "core/ops/activation.h"
+
+enum { FER_TILE_SIDE = 4, FER_PATCH_SIDE = 6, FER_POSITIONS = 36, FER_FILTER_TAPS = 9 };
+
+/* The pixels of a channels-last image that a patch or a tile covers. Those in rows [top, bottom)
+ * and columns [left, right) of it exist, and `first` is the index of the first such pixel. */
+typedef struct fer_patch {
+  int64_t first;
+  int64_t row_step;
+  int64_t pixel_step;
+  int64_t channels;
+  int top;
+  int bottom;
+  int left;
+  int right;
+} fer_patch;
+
+/* result = activation(transformed sums + bias + residual). The first two may be NULL. */
+typedef struct fer_tile_results {
+  const float* bias;
+  const float* residual;
+  fer_activation activation;
+  float* output;
+} fer_tile_results;
+
+typedef struct fer_winograd_routines {
+  /* Writes whole vectors of channels for each position, `position_step` apart. */
+  void (*transform_patch)(const float* image, const fer_patch* patch, float* to,
+                          int64_t position_step);
+
+  /* From filters as [channels][9][width], writes the six positions of one `row` of the patch, each
+   * as [channels][width]. `width` is whole vectors. */
+  void (*transform_filters)(const float* filters, int64_t channels, int64_t width, int row,
+                            float* to, int64_t position_step);
+
+  /* The factor that the products of position i * 6 + j lack is scales[i] * scales[j]. */
+  const float* scales;
+
+  /* Reads whole vectors of channels for each position. The tile's `top` and `left` are 0. */
+  void (*transform_sums)(const float* sums, int64_t position_step, const fer_patch* tile,
+                         const fer_tile_results* results);
+} fer_winograd_routines;
+
+FER_SIMD_DECLARE(fer_winograd_routines, fer_winograd);
+
+#endif
