@@ -5,6 +5,7 @@
 #include "backends/gpu/dispatch.h"
 
 extern const fer_kernel fer_gpu_picture_kernels[];
+extern const fer_kernel fer_gpu_attention_kernels[];
 extern const fer_kernel fer_gpu_matmul_kernels[];
 extern const fer_kernel fer_gpu_convolution_kernels[];
 extern const fer_kernel fer_gpu_elementwise_kernels[];

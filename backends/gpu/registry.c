@@ -7,6 +7,7 @@
 /* clang-format off */
 static const fer_kernel* const families[] = {
     fer_gpu_picture_kernels,
+    fer_gpu_attention_kernels,
     fer_gpu_matmul_kernels,
     fer_gpu_convolution_kernels,
     fer_gpu_elementwise_kernels,

@@ -152,35 +152,56 @@ static fer_status launch(fer_call* call, fer_binding from, fer_binding to,
   return fer_launch_arrange(call, &job);
 }
 
+static int64_t pitch_of(const fer_arrangement* arrangement, fer_arranged_form form) {
+  return fer_divide_up(arrangement->sizes[LAST], form.multiple) * form.multiple;
+}
+
+fer_status fer_gpu_arrange(fer_call* call, fer_binding source, const fer_arrangement* arrangement,
+                           fer_arranged_form form, fer_binding* out_binding) {
+  const fer_dtype dtype = form.needs_halves ? FER_FLOAT16 : source.dtype;
+  const int64_t pitch = pitch_of(arrangement, form);
+  FER_TRY(fer_gpu_check_countable(call, line_count(arrangement), pitch));
+  FER_TRY(fer_gpu_reserve_scratch(call, fer_dtype_bytes(dtype, line_count(arrangement) * pitch),
+                                  out_binding));
+  out_binding->dtype = dtype;
+  fer_binding written = *out_binding;
+  written.dtype = dtype != source.dtype ? (fer_dtype)FER_HALVED : dtype;
+  return launch(call, source, written, arrangement, pitch);
+}
+
+static fer_status share_packed(fer_call* call, packing* self, fer_binding* out_binding) {
+  const fer_dtype dtype = (fer_dtype)self->key.dtype;
+  const int64_t lines = line_count(&self->key.arrangement);
+  FER_TRY(fer_gpu_check_countable(call, lines, self->key.pitch));
+  const fer_shared_request request = {.source = self->source->data,
+                                      .key = &self->key,
+                                      .key_size = sizeof self->key,
+                                      .size = fer_dtype_bytes(dtype, lines * self->key.pitch),
+                                      .context = self,
+                                      .fill = fill_packed};
+  FER_TRY(fer_gpu_share_weights(call, &request, out_binding));
+  out_binding->dtype = dtype;
+  return FER_OK;
+}
+
 fer_status fer_gpu_arrange_input(fer_call* call, int index, const fer_arrangement* arrangement,
                                  fer_arranged_form form, fer_binding* out_binding) {
   const fer_operand* source = fer_call_input(call, index);
-  *out_binding = (fer_binding){0};
-  if (source->count == 0) {
-    return FER_OK;
-  }
   const bool halves =
       form.needs_halves || (source->constant && fer_place_takes_halves(call->node->place));
   const fer_dtype dtype = halves ? FER_FLOAT16 : source->dtype;
-  const int64_t pitch = fer_divide_up(arrangement->sizes[LAST], form.multiple) * form.multiple;
-  if (dtype == source->dtype && pitch == arrangement->sizes[LAST] && is_dense(arrangement)) {
-    *out_binding = fer_bind_input(index);
+  const int64_t pitch = pitch_of(arrangement, form);
+  *out_binding = fer_bind_input(index);
+  out_binding->dtype = source->dtype;
+  if (source->count == 0 ||
+      (dtype == source->dtype && pitch == arrangement->sizes[LAST] && is_dense(arrangement))) {
     return FER_OK;
   }
-  FER_TRY(fer_gpu_check_countable(call, line_count(arrangement), pitch));
-  const size_t size = fer_dtype_bytes(dtype, line_count(arrangement) * pitch);
   if (source->constant) {
-    packing self = {{*arrangement, pitch, dtype}, source, call->threads, NULL};
-    const fer_shared_request request = {source->data, &self.key,        sizeof self.key,
-                                        size,         .context = &self, .fill = fill_packed};
-    FER_TRY(fer_gpu_share_weights(call, &request, out_binding));
-  } else {
-    FER_TRY(fer_gpu_reserve_scratch(call, size, out_binding));
-    out_binding->dtype = dtype != source->dtype ? (fer_dtype)FER_HALVED : dtype;
-    FER_TRY(launch(call, fer_bind_input(index), *out_binding, arrangement, pitch));
+    return share_packed(call, &(packing){{*arrangement, pitch, dtype}, source, call->threads, NULL},
+                        out_binding);
   }
-  out_binding->dtype = dtype;
-  return FER_OK;
+  return fer_gpu_arrange(call, *out_binding, arrangement, form, out_binding);
 }
 
 fer_status fer_gpu_arrange_output(fer_call* call, fer_binding source,

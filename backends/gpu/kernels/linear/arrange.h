@@ -23,6 +23,11 @@ FER_MUST_CHECK fer_status fer_gpu_arrange_input(fer_call* call, int index,
                                                 const fer_arrangement* arrangement,
                                                 fer_arranged_form form, fer_binding* out_binding);
 
+/* Copies `source`, whose dtype is set, to scratch in each run. */
+FER_MUST_CHECK fer_status fer_gpu_arrange(fer_call* call, fer_binding source,
+                                          const fer_arrangement* arrangement,
+                                          fer_arranged_form form, fer_binding* out_binding);
+
 /* Copies `source` to output 0, in the order of `arrangement`. */
 FER_MUST_CHECK fer_status fer_gpu_arrange_output(fer_call* call, fer_binding source,
                                                  const fer_arrangement* arrangement);

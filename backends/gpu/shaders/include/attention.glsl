@@ -1,0 +1,109 @@
+/* What the attention kernels share. Strides are for batch, head and row; those of `q`, `k` and `v`
+ * count chunks, the elements of one load. A group takes a block of queries of one head, and goes
+ * through the keys in blocks, with a running maximum and sum in place of a matrix of scores. */
+#include "include/functions.glsl"
+
+INPUT q;
+INPUT k;
+INPUT v;
+INPUT mask;
+INPUT lengths;
+OUTPUT y;
+CONSTANT WHOLE_QUADS;
+PARAMETER uint batches;
+PARAMETER uint heads;
+PARAMETER uint key_heads;
+PARAMETER uint queries;
+PARAMETER uint keys;
+PARAMETER uint depth; /* in chunks */
+PARAMETER uint width; /* of a value, in elements */
+PARAMETER uint q_strides[3];
+PARAMETER uint k_strides[3];
+PARAMETER uint v_strides[3];
+PARAMETER uint y_strides[3];
+PARAMETER uint mask_strides[4];
+PARAMETER uint starts[3]; /* of q, k and v */
+PARAMETER int past;
+PARAMETER int left_window;
+PARAMETER int right_window;
+PARAMETER float scale;
+PARAMETER float softcap;
+PARAMETER uint mask_keys; /* the mask hides those past its end */
+
+#define HIDDEN (-INFINITE)
+#define AT(strides, batch, head, row) ((batch) * strides[0] + (head) * strides[1] + (row) * strides[2])
+
+/* The first query, the head and the batch of a group; the batch may be past the last. */
+uvec4 block_place(uint index, uint block_queries) {
+  const uint blocks = (p.queries + block_queries - 1u) / block_queries;
+  const uint layer = index / blocks;
+  const uint batch = layer / p.heads;
+  return uvec4((index - layer * blocks) * block_queries, layer - batch * p.heads, batch, 0u);
+}
+
+uint key_head_of(uint head) { return head / (p.heads / p.key_heads); }
+
+/* Far enough from the ends of an int that windows can be added. */
+int length_of(uint batch) {
+  const uvec2 bits = load_bits(lengths, batch);
+  const int far = 1 << 29;
+  const bool is_small = bits.y == (int(bits.x) < 0 ? 0xffffffffu : 0u);
+  return is_small ? clamp(int(bits.x), -far, far) : (int(bits.y) < 0 ? -far : far);
+}
+
+/* The first key that `first` sees, and the one after the last that `last` sees. */
+uvec2 visible_keys(uint batch, uint first, uint last) {
+  int end = int(min(p.keys, p.mask_keys));
+  int offset = p.past;
+  if (TYPE(lengths) != 0u) {
+    const int given = length_of(batch);
+    end = min(end, given);
+    offset = given - int(p.queries);
+  }
+  if (p.right_window >= 0) {
+    end = min(end, int(last) + offset + p.right_window + 1);
+  }
+  const int begin = p.left_window >= 0 ? int(first) + offset - p.left_window : 0;
+  return uvec2(uint(max(begin, 0)), uint(max(end, 0)));
+}
+
+/* What the mask and the windows add to a score. */
+float bias_of(uint mask_row, uvec2 visible, uint key) {
+  const bool is_visible = key >= visible.x && key < visible.y;
+  const uint index = is_visible ? mask_row + key * p.mask_strides[3] : 0u;
+  float bias = 0.0;
+  if (TYPE(mask) == FER_BOOL) {
+    bias = load_bits(mask, index).x != 0u ? 0.0 : HIDDEN;
+  } else if (TYPE(mask) != 0u) {
+    bias = load(mask, index);
+  }
+  return is_visible ? bias : HIDDEN;
+}
+
+bool is_hidden(float score) { return floatBitsToUint(score) == 0xff800000u; }
+
+float score_of(float product, float bias) {
+  float score = product * p.scale;
+  if (p.softcap > 0.0) {
+    score = p.softcap * hyperbolic_tangent(score / p.softcap);
+  }
+  return is_hidden(bias) ? HIDDEN : score + bias;
+}
+
+float weight_of(float score, float best) { return is_hidden(score) ? 0.0 : exp(score - best); }
+
+/* A query that sees no key gets zeros. */
+void store_answer(uvec4 block, uint query, uint column, vec4 sum, float total) {
+  if (query >= p.queries || column >= p.width || block.z >= p.batches) {
+    return;
+  }
+  const uint index = AT(p.y_strides, block.z, block.y, query) + column;
+  const vec4 answer = total == 0.0 ? vec4(0.0) : sum / total;
+  if (WHOLE_QUADS != 0u) {
+    store4(y, index / 4u, answer);
+    return;
+  }
+  for (uint lane = 0u; lane < min(p.width - column, 4u); lane++) {
+    store(y, index + lane, component(answer, lane));
+  }
+}
