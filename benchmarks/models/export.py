@@ -87,12 +87,20 @@ def padded_tokens() -> dict[str, Any]:
 
 
 def vit() -> Export:
-    model = pretrained("ViTForImageClassification", "google/vit-base-patch16-224")
+    return vision_transformer(
+        pretrained("ViTForImageClassification", "google/vit-base-patch16-224")
+    )
+
+
+def vision_transformer(model: Any) -> Export:
     return image_classifier(model, lambda pixel_values: model(pixel_values).logits)
 
 
 def bert() -> Export:
-    model = pretrained("BertModel", "google-bert/bert-base-uncased")
+    return text_encoder(pretrained("BertModel", "google-bert/bert-base-uncased"))
+
+
+def text_encoder(model: Any) -> Export:
     inputs = padded_tokens() | {"token_type_ids": torch.zeros(2, 16, dtype=torch.int64)}
     axes = dict.fromkeys([*inputs, "last_hidden_state"], TOKENS) | {"pooler_output": BATCH}
     outputs = ["last_hidden_state", "pooler_output"]
@@ -130,6 +138,10 @@ def ddpm_unet() -> Export:
     import diffusers
 
     model = diffusers.UNet2DModel.from_pretrained("google/ddpm-cifar10-32", low_cpu_mem_usage=False)
+    return denoiser(model)
+
+
+def denoiser(model: Any) -> Export:
     inputs = {"sample": torch.randn(2, 3, 32, 32), "timestep": torch.tensor([500, 20])}
     axes = dict.fromkeys([*inputs, "noise"], BATCH)
     return Export(model, lambda **named: model(**named).sample, inputs, ["noise"], axes)
