@@ -5,8 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from benchmarks.engines import PEERS, REFERENCE, SUBJECT
-from benchmarks.rounds import Outcome
-from benchmarks.worker import Figures
+from benchmarks.rounds import Figures, Outcome
 from benchmarks.workloads import GROUPS
 
 Data = dict[str, Any]

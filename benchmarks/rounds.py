@@ -1,27 +1,22 @@
-"""Runs the engines in turn on a workload, each time in a new process, and checks their answers."""
+"""Runs the engines in turn on a workload, each in a process of its own, and checks their answers.
 
-import os
-import pickle
+A shared machine's speed changes from second to second. So in a round all the engines are loaded,
+and then take short turns, which gives each the same mix of good and bad moments.
+"""
+
 import statistics
-import subprocess
-import sys
-import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import astuple, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 from benchmarks.conversions import ConversionError, converted
 from benchmarks.engines import ENGINES, PEERS, load_oracle
-from benchmarks.models.agreement import LOW_PRECISION
-from benchmarks.worker import Figures, Job, Result
+from benchmarks.models.agreement import LOW_PRECISION, Agreement
+from benchmarks.process import EngineError, Worker, answers_of
+from benchmarks.worker import Job, Result
 from benchmarks.workloads import Workload
-
-REPOSITORY = Path(__file__).resolve().parents[1]
-TIMEOUT_SECONDS = 900
-
-
-class EngineError(Exception):
-    """An engine refused the model, crashed or hung."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +27,13 @@ class Settings:
     seconds: float
     # Ferrule's. The peers always compute in fp32.
     precision: str = "fp32"
+
+
+@dataclass(frozen=True)
+class Figures:
+    latency_ms: float
+    first_result_ms: float
+    peak_rss_mib: float
 
 
 @dataclass
@@ -48,44 +50,46 @@ class Outcome:
         return Figures(*map(statistics.median, zip(*map(astuple, self.rounds), strict=True)))
 
 
-def run_in_process(job: Job) -> Result:
-    # NumPy's own BLAS threads spin for a while after its import, on the CPUs being measured.
-    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-    with tempfile.TemporaryDirectory() as folder:
-        job_file, result_file = Path(folder, "job"), Path(folder, "result")
-        job_file.write_bytes(pickle.dumps(job))
-        program = "from benchmarks.worker import main; main()"
+@dataclass(frozen=True)
+class Entrant:
+    job: Job
+    agreement: Agreement
+    outcome: Outcome
+
+    @contextmanager
+    def noting_failure(self) -> Iterator[None]:
         try:
-            process = subprocess.run(
-                [sys.executable, "-c", program, job_file, result_file],
-                cwd=REPOSITORY,
-                env=environment,
-                capture_output=True,
-                errors="replace",
-                timeout=TIMEOUT_SECONDS,
-            )
-        except subprocess.TimeoutExpired as error:
-            raise EngineError(f"no result in {TIMEOUT_SECONDS} s") from error
-        if process.returncode != 0:
-            last_line = process.stderr.strip().rpartition("\n")[2][:200]
-            raise EngineError(f"exit status {process.returncode}: {last_line}")
-        result: Result = pickle.loads(result_file.read_bytes())
-        return result
+            yield
+        except EngineError as error:
+            self.outcome.failure = str(error)
+
+    def record(self, turns_ms: list[float], result: Result, expected: Result) -> None:
+        distance = self.agreement.error(result.outputs, expected.outputs)
+        if distance > self.agreement.limit:
+            raise EngineError(f"wrong answer: error {distance:.2g}, over {self.agreement.limit:g}")
+        self.outcome.error = max(self.outcome.error, distance)
+        latency = statistics.median(turns_ms)
+        self.outcome.rounds.append(Figures(latency, result.first_result_ms, result.peak_rss_mib))
 
 
-def add_round(outcome: Outcome, job: Job, workload: Workload, expected: Result) -> None:
-    try:
-        result = run_in_process(job)
-    except EngineError as error:
-        outcome.failure = str(error)
-        return
-    agreement = workload.model.agreement
-    distance = agreement.error(result.outputs, expected.outputs)
-    if distance > agreement.limit:
-        outcome.failure = f"wrong answer: error {distance:.2g}, over {agreement.limit:g}"
-        return
-    outcome.error = max(outcome.error, distance)
-    outcome.rounds.append(result.figures)
+def play_round(entrants: list[Entrant], turns: int, seconds: float, expected: Result) -> None:
+    def still_in() -> list[int]:
+        return [index for index, each in enumerate(entrants) if not each.outcome.failure]
+
+    workers = {}
+    times: list[list[float]] = [[] for _ in entrants]
+    with ExitStack() as stack:
+        for index in still_in():
+            with entrants[index].noting_failure():
+                workers[index] = stack.enter_context(Worker())
+                workers[index].start(entrants[index].job)
+        for _ in range(turns):
+            for index in still_in():
+                with entrants[index].noting_failure():
+                    times[index].append(workers[index].take_turn(seconds / turns))
+        for index in still_in():
+            with entrants[index].noting_failure():
+                entrants[index].record(times[index], workers[index].finish(), expected)
 
 
 def output_names(path: str) -> list[str]:
@@ -101,29 +105,24 @@ def timed_job(engine: str, job: Job, settings: Settings) -> Job:
     elif engine not in PEERS:
         load = partial(load, precision=settings.precision)
     path = converted(engine, Path(job.path), job.feeds[0])
-    return replace(job, load=load, path=str(path), seconds=settings.seconds)
+    return replace(job, load=load, path=str(path))
 
 
 def compare(workload: Workload, settings: Settings) -> dict[str, Outcome]:
     # The oracle goes first, which also brings the file into the page cache for every engine.
-    job = Job(load_oracle, str(workload.model.path()), workload.feeds(), settings.threads, 0)
-    expected = run_in_process(job)
-    engines = [name for name in settings.engines if name not in workload.left_out]
-    outcomes = {engine: Outcome() for engine in engines}
-    jobs = {}
-    for engine in engines:
+    job = Job(load_oracle, str(workload.model.path()), workload.feeds(), settings.threads)
+    expected = answers_of(job)
+    outcomes = {name: Outcome() for name in settings.engines if name not in workload.left_out}
+    entrants = []
+    for engine, outcome in outcomes.items():
+        is_exact = settings.precision == "fp32" or engine in PEERS
+        agreement = workload.model.agreement if is_exact else LOW_PRECISION
         try:
-            jobs[engine] = timed_job(engine, job, settings)
+            entrants.append(Entrant(timed_job(engine, job, settings), agreement, outcome))
         except ConversionError as error:
-            outcomes[engine].failure = str(error)
-    narrow = replace(workload, model=replace(workload.model, agreement=LOW_PRECISION))
-    for index in range(settings.rounds if engines else 0):
-        # The order turns, so that no engine always follows the same one.
-        shift = index % len(engines)
-        for engine in engines[shift:] + engines[:shift]:
-            is_exact = settings.precision == "fp32" or engine in PEERS
-            if not outcomes[engine].failure:
-                add_round(
-                    outcomes[engine], jobs[engine], workload if is_exact else narrow, expected
-                )
+            outcome.failure = str(error)
+    for _ in range(settings.rounds):
+        play_round(entrants, workload.turns, settings.seconds, expected)
+        # The order turns, so that no engine is always the first to load.
+        entrants = entrants[1:] + entrants[:1]
     return outcomes

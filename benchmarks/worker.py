@@ -1,12 +1,13 @@
 """Measures one engine on one workload. `main` is the body of a process that does only that."""
 
-import pickle
+import math
 import resource
 import statistics
 import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,6 @@ from benchmarks.models.inputs import Array, Feeds
 
 # A sample repeats the step until it lasts this long, so that reading the clock does not count.
 SAMPLE_SECONDS = 1e-3
-LEAST_SAMPLES = 3
 WARM_UP_SHARE = 0.2
 
 
@@ -25,21 +25,13 @@ class Job:
     path: str
     feeds: list[Feeds]
     threads: int
-    # How long to time for. With 0, the job only gives its answers.
-    seconds: float
-
-
-@dataclass(frozen=True)
-class Figures:
-    latency_ms: float
-    # From before the engine's import to the first output.
-    first_result_ms: float
-    peak_rss_mib: float
 
 
 @dataclass(frozen=True)
 class Result:
-    figures: Figures
+    # From before the engine's import to the first output.
+    first_result_ms: float
+    peak_rss_mib: float
     # The outputs of the very first run, and then of each feed after the timing.
     outputs: list[Array]
 
@@ -71,21 +63,30 @@ def median_seconds(
     return statistics.median(samples)
 
 
-def measure(job: Job) -> Result:
+def take_turn(engine: Loaded, job: Job, step_seconds: float, seconds: float) -> float:
+    """Returns the median seconds of a step. The other engines have emptied the caches, which
+    matters to a step that is much shorter than the turn."""
+    if warm_up_steps := int(seconds * WARM_UP_SHARE / step_seconds):
+        time_steps(engine.run, job.feeds, warm_up_steps)
+    steps = math.ceil(SAMPLE_SECONDS / step_seconds)
+    return median_seconds(engine.run, job.feeds, steps, seconds, 1)
+
+
+def main() -> None:
+    """Receives a job, then the seconds of each turn, then None; and answers each."""
+    parent = Connection(int(sys.argv[1]))
+    job: Job = parent.recv()
     start = time.perf_counter()
     engine = job.load(job.path, job.threads)
     first = engine.run(job.feeds[0])
     first_result = time.perf_counter() - start
-    latency = first_result
-    if job.seconds > 0:
-        rough = median_seconds(engine.run, job.feeds, 1, job.seconds * WARM_UP_SHARE, 1)
-        steps = max(1, round(SAMPLE_SECONDS / rough))
-        latency = median_seconds(engine.run, job.feeds, steps, job.seconds, LEAST_SAMPLES)
-    figures = Figures(latency * 1e3, first_result * 1e3, peak_rss_mib())
+    parent.send(None)
+    step_seconds = 0.0
+    while (seconds := parent.recv()) is not None:
+        step_seconds = step_seconds or time_steps(engine.run, job.feeds, 1)
+        step_seconds = take_turn(engine, job, step_seconds, seconds)
+        parent.send(step_seconds)
+    peak = peak_rss_mib()
     answers = [first, *map(engine.run, job.feeds)]
-    return Result(figures, [array for answer in answers for array in engine.outputs(answer)])
-
-
-def main() -> None:
-    job_file, result_file = map(Path, sys.argv[1:])
-    result_file.write_bytes(pickle.dumps(measure(pickle.loads(job_file.read_bytes()))))
+    outputs = [array for answer in answers for array in engine.outputs(answer)]
+    parent.send(Result(first_result * 1e3, peak, outputs))

@@ -14,6 +14,8 @@ class Workload:
     sizes: tuple[dict[str, int], ...] = ({},)
     # The engines that are not run on it.
     left_out: tuple[str, ...] = ()
+    # Each engine's in a round. A turn is at least one step.
+    turns: int = 7
 
     def feeds(self) -> list[Feeds]:
         return [self.model.inputs(**sizes) for sizes in self.sizes]
@@ -32,8 +34,8 @@ LONG = ("openvino", *CONVERTED)
 
 WORKLOADS = {name: Workload(model) for name, model in MODELS.items()} | {
     "one-node": Workload(MODELS["one-node"], left_out=CONVERTED),
-    "resnet50-batch16": Workload(MODELS["resnet50"], ({"batch": 16},), LONG),
+    "resnet50-batch16": Workload(MODELS["resnet50"], ({"batch": 16},), LONG, turns=3),
     "minilm-sentences": Workload(
-        MODELS["minilm"], tuple({"length": length} for length in SENTENCE_LENGTHS), LONG
+        MODELS["minilm"], tuple({"length": length} for length in SENTENCE_LENGTHS), LONG, turns=2
     ),
 }

@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.models.catalogue import MODELS
 from benchmarks.models.inputs import Feeds
 from benchmarks.models.torch_environment import torch_python
-from benchmarks.rounds import REPOSITORY
+from benchmarks.process import REPOSITORY
 
 HEADLINE = ("resnet50", "mobilenetv2", "vit-base", "bert-base")
 SEEDED = (*HEADLINE, "ddpm-unet")

@@ -14,8 +14,9 @@ from benchmarks import page, report
 from benchmarks.engines import load_oracle
 from benchmarks.models.agreement import FLOAT32, LOW_PRECISION, SPEECH
 from benchmarks.models.inputs import sound
-from benchmarks.rounds import Outcome, add_round, run_in_process
-from benchmarks.worker import Figures, Job
+from benchmarks.process import answers_of
+from benchmarks.rounds import Entrant, Figures, Outcome, play_round
+from benchmarks.worker import Job
 from benchmarks.workloads import FIRST_FIVE, WORKLOADS
 from tests.support import REPOSITORY
 
@@ -72,11 +73,11 @@ def test_a_failure_voids_the_ratio_and_the_mean():
 
 def test_a_wrong_answer_and_a_refusal_are_failures():
     workload = WORKLOADS["one-node"]
-    job = Job(load_oracle, str(workload.model.path()), workload.feeds(), 1, 0)
-    expected = run_in_process(job)
-    wrong, refused = Outcome(), Outcome()
-    add_round(wrong, replace(job, feeds=[{"x": -job.feeds[0]["x"]}]), workload, expected)
-    add_round(refused, replace(job, path="absent.onnx"), workload, expected)
+    job = Job(load_oracle, str(workload.model.path()), workload.feeds(), 1)
+    jobs = [replace(job, feeds=[{"x": -job.feeds[0]["x"]}]), replace(job, path="absent.onnx")]
+    entrants = [Entrant(each, FLOAT32, Outcome()) for each in jobs]
+    play_round(entrants, 2, 0.01, answers_of(job))
+    wrong, refused = (each.outcome for each in entrants)
     assert "wrong answer" in wrong.failure
     assert "absent.onnx" in refused.failure
 
