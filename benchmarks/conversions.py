@@ -56,7 +56,7 @@ def run_converter(converter: Converter, command: list[str], folder: Path) -> str
         process = subprocess.run(command, cwd=folder, capture_output=True, timeout=TIMEOUT_SECONDS)
     except subprocess.TimeoutExpired:
         return f"its converter gave nothing in {TIMEOUT_SECONDS} s"
-    for leftover in [*folder.glob("*pnnx*"), *folder.glob("*.py")]:
+    for leftover in {*folder.glob("*pnnx*"), *folder.glob("*.py")}:
         leftover.unlink()
     if process.returncode != 0 or not (folder / converter.product).exists():
         return f"its converter refused the model (exit status {process.returncode})"
@@ -75,7 +75,7 @@ def converted(engine: str, model: Path, feeds: Feeds) -> Path:
     command = converter.command(feeds)
     status = model.stat()
     shapes = [array.shape for array in feeds.values()]
-    key = repr((str(model), status.st_size, status.st_mtime_ns, shapes, version))
+    key = repr((str(model.resolve()), status.st_size, status.st_mtime_ns, shapes, version))
     with cache_entry(f"{engine}/{hashlib.sha256(key.encode()).hexdigest()[:16]}") as folder:
         verdict = folder / "verdict"
         if not verdict.exists():

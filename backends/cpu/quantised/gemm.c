@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "backends/cpu/dense/product.h"
 #include "backends/cpu/simd/activate.h"
 #include "backends/cpu/transpose.h"
 #include "core/base/checked.h"
@@ -9,74 +10,97 @@
 #include "core/ops/quantised/integer.h"
 
 enum {
-  TILE_ROWS = 8 * FER_INTEGER_TILE_ROWS,
+  TILE_ROWS = 4 * FER_INTEGER_TILE_ROWS,
   MAX_BLOCK_ROWS = 3 * TILE_ROWS,
   BLOCK_BYTES = 256 * 1024, /* of prepared rows, which should stay in the second-level cache */
   SIGN = 0x80,
 };
 
-/* The `details` of a strip's layout. A strip starts with the int32 sum of each column. */
-enum { DETAIL_GROUP, DETAIL_TAPS, DETAIL_FLIP };
+/* The `details` of a strip's layout. A strip has the int32 sum of each column, then the weights,
+ * then the order of their steps. */
+enum { DETAIL_DEPTHWISE, DETAIL_TAPS, DETAIL_FLIP };
+
+static int64_t steps_of(const fer_strip_layout* layout) {
+  return fer_divide_up(layout->depth, FER_INTEGER_STEP);
+}
+
+static int64_t order_offset(const fer_strip_layout* layout) {
+  return layout->width * ((int64_t)sizeof(int32_t) + (steps_of(layout) * FER_INTEGER_STEP));
+}
 
 static void pack_strip(const fer_strip_layout* layout, const void* source, int64_t first,
                        int64_t count, void* strip) {
-  const int64_t group = layout->details[DETAIL_GROUP];
+  const fer_integer_routines* routines = FER_SIMD_SELECT(fer_integer);
+  const bool depthwise = layout->details[DETAIL_DEPTHWISE] != 0;
+  const int64_t group = depthwise ? 1 : 4;
   const int64_t taps = layout->details[DETAIL_TAPS];
   const uint8_t flip = (uint8_t)layout->details[DETAIL_FLIP];
   const int64_t stride = layout->column_stride;
-  uint32_t* restrict sums = strip;
+  const uint8_t* bytes = (const uint8_t*)source + first;
+  int32_t* sums = strip;
   int8_t* weights = (int8_t*)(sums + layout->width);
+  const bool has_whole_rows = !depthwise && taps == 1 && stride == 1 && count == layout->width;
+  const int64_t words = has_whole_rows ? layout->depth / 4 : 0;
+  routines->interleave(weights, bytes, layout->depth_stride, words, flip);
   const int64_t channels = layout->depth / taps;
-  for (int64_t row = 0; row < layout->depth; row++) {
+  for (int64_t row = 4 * words; row < layout->depth; row++) {
     const int64_t source_row = (row % channels * taps) + (row / channels);
-    const uint8_t* from = (const uint8_t*)source + first + (source_row * layout->depth_stride);
+    const uint8_t* from = bytes + (source_row * layout->depth_stride);
     int8_t* restrict to = weights + (row / group * group * layout->width) + (row % group);
     for (int64_t column = 0; column < count; column++) {
-      const int8_t weight = (int8_t)(from[column * stride] ^ flip);
-      to[column * group] = weight;
-      sums[column] += (uint32_t)(int32_t)weight;
+      to[column * group] = (int8_t)(from[column * stride] ^ flip);
     }
+    for (int64_t column = 0; depthwise && column < count; column++) {
+      sums[column] = (int32_t)((uint32_t)sums[column] + (uint32_t)(int32_t)to[column]);
+    }
+  }
+  if (!depthwise) {
+    routines->survey(weights, steps_of(layout), sums,
+                     (fer_step_order*)((char*)strip + order_offset(layout)));
   }
 }
 
 /* A worker's scratch. Its prepared rows follow, and then the buffer for the source. */
 typedef struct workspace {
   _Alignas(FER_ALIGNMENT) int32_t tile[TILE_ROWS * FER_INTEGER_MAX_WIDTH];
+  float results[TILE_ROWS * FER_INTEGER_MAX_WIDTH];
   fer_integer_columns columns;
   fer_integer_row rows[MAX_BLOCK_ROWS];
   int64_t block; /* whose rows are prepared, or -1 */
   int64_t matrix;
 } workspace;
 
-static int64_t choose_block_rows(const fer_integer_gemm* gemm) {
+static int64_t choose_block_rows(const fer_integer_gemm* gemm, int64_t strips, int threads) {
   const int64_t fitting = BLOCK_BYTES / gemm->row_bytes / FER_INTEGER_TILE_ROWS;
   const int64_t most =
       fer_clamp(fitting * FER_INTEGER_TILE_ROWS, FER_INTEGER_TILE_ROWS, MAX_BLOCK_ROWS);
   const int64_t rows = fer_max(gemm->rows, 1);
-  const int64_t even = fer_divide_up(rows, fer_divide_up(rows, most));
+  const int64_t blocks = fer_balanced_pieces(gemm->products * strips, fer_divide_up(rows, most),
+                                             rows / (2L * FER_INTEGER_TILE_ROWS), threads);
+  const int64_t even = fer_divide_up(rows, blocks);
   return fer_min(fer_divide_up(even, FER_INTEGER_TILE_ROWS) * FER_INTEGER_TILE_ROWS, rows);
 }
 
 fer_status fer_integer_gemm_prepare(fer_call* call, int input, fer_strip_layout layout,
                                     fer_integer_gemm* gemm) {
   gemm->routines = FER_SIMD_SELECT(fer_integer);
-  gemm->multiplier =
-      fer_cpu_has_byte_dot(fer_cpu_isa()) ? &gemm->routines->dot : &gemm->routines->widening;
+  gemm->by_dots = fer_cpu_has_byte_dot(fer_cpu_isa());
+  layout.width = gemm->routines->width;
   gemm->weight_dtype = call->inputs[input].dtype;
-  const int64_t group = gemm->depthwise ? 1 : gemm->multiplier->group;
   gemm->row_length = layout.depth * (gemm->depthwise ? layout.columns : 1);
   /* An odd number of cache lines spreads the rows over the cache, with room to read past them. */
-  const int64_t lines = fer_divide_up(gemm->row_length * (group == 2 ? 2 : 1), FER_ALIGNMENT);
+  const int64_t lines = fer_divide_up(gemm->row_length, FER_ALIGNMENT);
   gemm->row_bytes = ((lines + gemm->depthwise) | 1) * FER_ALIGNMENT;
-  gemm->block_rows = choose_block_rows(gemm);
-  if (!fer_checked_multiply(gemm->block_rows + 1, gemm->row_bytes, &gemm->worker_bytes) ||
+  gemm->block_rows = choose_block_rows(gemm, fer_divide_up(layout.columns, layout.width),
+                                       fer_threads_count(call->threads));
+  if (steps_of(&layout) > UINT32_MAX ||
+      !fer_checked_multiply(gemm->block_rows + 1, gemm->row_bytes, &gemm->worker_bytes) ||
       !fer_checked_add(gemm->worker_bytes, sizeof(workspace), &gemm->worker_bytes)) {
     return fer_node_fail(call->node, FER_OUT_OF_MEMORY, "its rows are too long");
   }
-  layout.width = gemm->routines->width;
-  layout.strip_bytes =
-      layout.width * ((int64_t)sizeof(int32_t) + (fer_divide_up(layout.depth, 4) * 4));
-  layout.details[DETAIL_GROUP] = group;
+  const size_t order_bytes = sizeof(fer_step_order) + (steps_of(&layout) * sizeof(uint32_t));
+  layout.strip_bytes = (int64_t)fer_round_up(order_offset(&layout) + order_bytes, FER_ALIGNMENT);
+  layout.details[DETAIL_DEPTHWISE] = gemm->depthwise;
   layout.details[DETAIL_TAPS] = fer_max(gemm->taps, 1);
   layout.details[DETAIL_FLIP] = gemm->weight_dtype == FER_UINT8 ? SIGN : 0;
   return fer_strips_prepare(call, input, &layout, pack_strip, &gemm->weights);
@@ -161,6 +185,20 @@ static void describe_columns(const job* self, int64_t first, const int32_t* rest
   }
 }
 
+/* Where all rows have one zero point and one scale, and the weights no zero point, the rows' terms
+ * are the same for all of them. */
+static void merge_row_terms(const job* self, const fer_integer_row* row,
+                            fer_integer_columns* columns) {
+  columns->is_plain = self->operands->data_zero.count <= 1 && self->operands->data_scale.count <= 1;
+  for (int64_t column = 0; column < columns->count; column++) {
+    columns->is_plain &= columns->zero[column] == 0;
+  }
+  for (int64_t column = 0; columns->is_plain && column < columns->count; column++) {
+    columns->offset[column] = (int32_t)((uint32_t)columns->offset[column] -
+                                        ((uint32_t)columns->sum[column] * (uint32_t)row->zero));
+  }
+}
+
 static void prepare_rows(const job* self, int64_t block, int64_t count, workspace* space) {
   const fer_integer_gemm* gemm = self->gemm;
   const fer_integer_operands* operands = self->operands;
@@ -171,12 +209,11 @@ static void prepare_rows(const job* self, int64_t block, int64_t count, workspac
   uint8_t* to = (uint8_t*)(space + 1);
   uint8_t* buffer = to + (gemm->block_rows * gemm->row_bytes);
   const uint8_t flip = operands->data_dtype == FER_INT8 ? SIGN : 0;
-  const bool widen = !gemm->depthwise && gemm->multiplier->group == 2;
   const fer_repeating zeros = operands->data_zero;
   for (int64_t row = 0; row < count; row++, to += gemm->row_bytes) {
     const int64_t index = first + row;
     const uint8_t* from = source->row(source->context, index, buffer);
-    const int32_t sum = gemm->routines->copy_row(to, from, gemm->row_length, flip, widen);
+    const int32_t sum = gemm->routines->copy_row(to, from, gemm->row_length, flip);
     const uint8_t zero = zeros.count > 0 ? ((const uint8_t*)zeros.data)[index % zeros.count] : 0;
     space->rows[row] = (fer_integer_row){
         .zero = zero ^ flip,
@@ -201,19 +238,19 @@ static void store_tile(const job* self, workspace* space, const fer_integer_row*
     gemm->routines->finish(&space->columns, rows, row_count, space->tile, to, columns);
     return;
   }
-  gemm->routines->finish(&space->columns, rows, row_count, space->tile, space->tile, width);
-  float* results = (float*)space->tile;
-  if (activation->kind != FER_ACTIVATION_NONE) {
-    FER_SIMD_SELECT(fer_activate)->apply(activation, results, results, row_count * width);
-  }
-  if (gemm->transposed) {
-    fer_cpu_transpose_tile(to, gemm->rows * size, (const char*)results, width * size, row_count,
-                           space->columns.count, size);
+  float* results = space->results;
+  gemm->routines->finish(&space->columns, rows, row_count, space->tile, results, width);
+  const fer_activate_routines* activate = FER_SIMD_SELECT(fer_activate);
+  if (!gemm->transposed) {
+    for (int64_t index = 0; index < row_count; index++) {
+      activate->apply(activation, (float*)to + (index * columns), results + (index * width),
+                      space->columns.count);
+    }
     return;
   }
-  for (int64_t index = 0; index < row_count; index++) {
-    memcpy(to + (index * columns * size), results + (index * width), space->columns.count * size);
-  }
+  activate->apply(activation, results, results, row_count * width);
+  fer_cpu_transpose_tile(to, gemm->rows * size, (const char*)results, width * size, row_count,
+                         space->columns.count, size);
 }
 
 static void multiply_block(const job* self, int64_t block, int64_t strip, workspace* space) {
@@ -229,6 +266,11 @@ static void multiply_block(const job* self, int64_t block, int64_t strip, worksp
   const int8_t* weights = (const int8_t*)(sums + layout->width);
   space->columns.count = fer_min(layout->width, layout->columns - column);
   describe_columns(self, (space->matrix * layout->columns) + column, sums, &space->columns);
+  merge_row_terms(self, space->rows, &space->columns);
+  const int64_t share = fer_divide_up(layout->strip_bytes, fer_divide_up(row_count, TILE_ROWS));
+  const bool is_last = strip + 1 == gemm->weights.per_matrix;
+  const char* upcoming = (const char*)sums + (is_last ? 0 : layout->strip_bytes);
+  const void* order = gemm->by_dots ? NULL : (const char*)sums + order_offset(layout);
   for (int64_t row = 0; row < row_count; row += TILE_ROWS) {
     const int64_t count = fer_min(TILE_ROWS, row_count - row);
     const uint8_t* rows = (const uint8_t*)(space + 1) + (row * gemm->row_bytes);
@@ -237,8 +279,9 @@ static void multiply_block(const job* self, int64_t block, int64_t strip, worksp
                                          layout->columns, weights, space->columns.zero,
                                          space->tile);
     } else {
-      const int64_t words = fer_divide_up(layout->depth, gemm->multiplier->group);
-      gemm->multiplier->multiply(rows, gemm->row_bytes, count, words, weights, space->tile);
+      gemm->routines->multiply(&(fer_integer_product){rows, gemm->row_bytes, count,
+                                                      steps_of(layout), weights, order, space->tile,
+                                                      upcoming + (row / TILE_ROWS * share), share});
     }
     store_tile(self, space, space->rows + row, count, block / self->blocks, first_row + row,
                column);

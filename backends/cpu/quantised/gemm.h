@@ -50,7 +50,7 @@ typedef struct fer_integer_gemm {
   bool transposed; /* results are [columns][rows] */
 
   const fer_integer_routines* routines;
-  const fer_integer_multiplier* multiplier;
+  bool by_dots;
   fer_strips weights;
   fer_dtype weight_dtype;
   int64_t row_length; /* of the source */

@@ -19,7 +19,8 @@ static fer_status prepare_gemm(fer_call* call, const fer_strip_layout* layout,
                                prepared_gemm* self) {
   FER_TRY(fer_node_fused_activation(call->node, &self->activation));
   FER_TRY(fer_integer_gemm_prepare(call, FER_INTEGER_WEIGHTS, *layout, &self->gemm));
-  call->label = self->gemm.depthwise ? "builtin:int8-depthwise" : self->gemm.multiplier->name;
+  const char* label = self->gemm.by_dots ? "builtin:int8-dot" : "builtin:int8";
+  call->label = self->gemm.depthwise ? "builtin:int8-depthwise" : label;
   return fer_call_reserve_scratch(call, fer_threads_count(call->threads), self->gemm.worker_bytes,
                                   &self->workspaces);
 }

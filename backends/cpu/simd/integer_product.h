@@ -1,22 +1,41 @@
-/* The inner loops of the integer GEMM: rows of unsigned bytes times a strip of signed ones. No sum
- * ever passes through 16 bits, so all are exact modulo 2^32. A tile is int32 [rows][width]. */
+/* The inner loops of the integer GEMM: rows of unsigned bytes times a strip of signed ones. All
+ * sums are exact modulo 2^32. A tile is int32 [rows][width].
+ *
+ * A strip is [words][width][4]: a 32-bit word holds four neighbours along the depth. Two rows of
+ * words are a step. Without a dot product of bytes, the quickest instructions keep sums in 16 bits,
+ * so each step is first given the quickest method that its weights cannot overflow. */
 #ifndef FERRULE_BACKENDS_CPU_SIMD_INTEGER_PRODUCT_H_
 #define FERRULE_BACKENDS_CPU_SIMD_INTEGER_PRODUCT_H_
 
 #include "backends/cpu/isa.h"
 #include "core/graph/dtype.h"
 
-enum { FER_INTEGER_MAX_WIDTH = 64, FER_INTEGER_TILE_ROWS = 6 };
+enum { FER_INTEGER_MAX_WIDTH = 64, FER_INTEGER_TILE_ROWS = 12, FER_INTEGER_STEP = 8 };
 
-/* One instruction multiplies `group` neighbours along the depth. So a row is a list of 32-bit
- * words, each of four bytes or of two bytes widened to 16 bits, and a strip is
- * [words][width][group]. */
-typedef struct fer_integer_multiplier {
-  const char* name;
-  int group;
-  void (*multiply)(const uint8_t* rows, int64_t row_bytes, int64_t row_count, int64_t words,
-                   const int8_t* strip, int32_t* tile);
-} fer_integer_multiplier;
+/* How many products are added up in 16 bits: four, two or one. */
+typedef enum fer_step_kind {
+  FER_STEP_LIGHT,
+  FER_STEP_MEDIUM,
+  FER_STEP_HEAVY,
+  FER_STEP_KINDS,
+} fer_step_kind;
+
+typedef struct fer_step_order {
+  uint32_t counts[FER_STEP_KINDS];
+  uint32_t steps[]; /* the light ones first */
+} fer_step_order;
+
+typedef struct fer_integer_product {
+  const uint8_t* rows;
+  int64_t row_bytes;
+  int64_t row_count;
+  int64_t steps;
+  const int8_t* strip;
+  const fer_step_order* order; /* NULL for dot products, which need fer_cpu_has_byte_dot() */
+  int32_t* tile;
+  const char* upcoming; /* weights that are fetched into the cache meanwhile */
+  int64_t upcoming_bytes;
+} fer_integer_product;
 
 /* An element of a tile becomes
  *   sum = element - row.zero * column.sum - row.sum * column.zero + column.offset
@@ -34,18 +53,26 @@ typedef struct fer_integer_columns {
   float scale[FER_INTEGER_MAX_WIDTH];
   float bias[FER_INTEGER_MAX_WIDTH];
   int64_t count;
+  bool is_plain;   /* whether the rows are taken to have no zero, no sum and a scale of 1 */
   fer_dtype dtype; /* of the output: int32, float32, int8 or uint8 */
   float output_zero;
 } fer_integer_columns;
 
 typedef struct fer_integer_routines {
   int width;
-  fer_integer_multiplier widening;
-  fer_integer_multiplier dot; /* needs fer_cpu_has_byte_dot() */
 
-  /* Writes `count` bytes, each XORed with `flip`, as bytes or widened; and returns their sum. `to`
-   * needs room for a multiple of 64 bytes. */
-  int32_t (*copy_row)(uint8_t* to, const uint8_t* from, int64_t count, uint8_t flip, bool widen);
+  /* Fills `words` rows of a strip from whole rows of bytes, each XORed with `flip`. */
+  void (*interleave)(int8_t* strip, const uint8_t* from, int64_t row_bytes, int64_t words,
+                     uint8_t flip);
+
+  /* Gives the sum of each column of a strip, and the order of its steps. */
+  void (*survey)(const int8_t* strip, int64_t steps, int32_t* out_sums, fer_step_order* out_order);
+
+  void (*multiply)(const fer_integer_product* product);
+
+  /* Writes `count` bytes, each XORed with `flip`, and returns their sum. `to` needs room for a
+   * multiple of 64 bytes. */
+  int32_t (*copy_row)(uint8_t* to, const uint8_t* from, int64_t count, uint8_t flip);
 
   /* Each column has data of its own: tap `t` of a row is `width` bytes at t * tap_bytes. The strip
    * is [taps][width], and `zeros` are taken off it here. */
@@ -53,7 +80,7 @@ typedef struct fer_integer_routines {
                              int64_t taps, int64_t tap_bytes, const int8_t* strip,
                              const int32_t* zeros, int32_t* tile);
 
-  /* `output_stride` counts elements. The output may be the tile, with a stride of `width`. */
+  /* `output_stride` counts elements. */
   void (*finish)(const fer_integer_columns* columns, const fer_integer_row* rows, int64_t row_count,
                  const int32_t* tile, void* output, int64_t output_stride);
 } fer_integer_routines;

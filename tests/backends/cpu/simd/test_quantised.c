@@ -10,7 +10,7 @@
 #include "backends/cpu/simd/strip_product.h"
 #include "tests/support/check.h"
 
-enum { ROWS = 9, DEPTH = 96, WIDTH = FER_INTEGER_MAX_WIDTH, SIZE = DEPTH * WIDTH, UNTOUCHED = 77 };
+enum { ROWS = 11, DEPTH = 96, WIDTH = FER_INTEGER_MAX_WIDTH, SIZE = DEPTH * WIDTH, UNTOUCHED = 77 };
 
 static fer_isa isa;
 static uint32_t words[SIZE];
@@ -29,35 +29,56 @@ static void fill_operands(void) {
   }
 }
 
-static void check_multiplier(const fer_integer_multiplier* multiplier) {
+enum { STEPS = DEPTH / FER_INTEGER_STEP };
+
+static void check_integer_product(const uint8_t* data, const int8_t* matrix, bool by_dots) {
   const fer_integer_routines* routines = FER_SIMD_FOR(fer_integer, isa);
-  const int group = multiplier->group;
   const int width = routines->width;
-  const int depth = DEPTH - 4;
   uint8_t rows[ROWS][2 * DEPTH];
   for (int row = 0; row < ROWS; row++) {
-    int32_t sum = routines->copy_row(rows[row], bytes + (row * depth), depth, 0x80, group == 2);
-    for (int step = 0; step < depth; step++) {
-      sum -= bytes[(row * depth) + step] ^ 0x80;
+    int32_t sum = routines->copy_row(rows[row], data + (row * DEPTH), DEPTH, 0x80);
+    for (int step = 0; step < DEPTH; step++) {
+      sum -= data[(row * DEPTH) + step] ^ 0x80;
     }
     CHECK_EQUAL(sum, 0);
   }
+  int8_t strip[SIZE];
+  int32_t sums[WIDTH];
+  uint32_t room[FER_STEP_KINDS + STEPS] = {0};
+  fer_step_order* order = (fer_step_order*)room;
+  routines->interleave(strip, (const uint8_t*)matrix, WIDTH, DEPTH / 4, 0);
+  routines->survey(strip, STEPS, sums, order);
   int32_t tile[ROWS * WIDTH];
-  multiplier->multiply(rows[0], sizeof rows[0], ROWS, depth / group, weights, tile);
+  routines->multiply(&(fer_integer_product){rows[0], sizeof rows[0], ROWS, STEPS, strip,
+                                            by_dots ? NULL : order, tile, NULL, 0});
   for (int index = 0; index < ROWS * width; index++) {
+    int32_t product = 0;
     int32_t sum = 0;
-    for (int step = 0; step < depth; step++) {
-      const int position = (((step / group * width) + (index % width)) * group) + (step % group);
-      sum += (bytes[(index / width * depth) + step] ^ 0x80) * weights[position];
+    for (int step = 0; step < DEPTH; step++) {
+      const int8_t weight = matrix[(step * WIDTH) + (index % width)];
+      product += (data[(index / width * DEPTH) + step] ^ 0x80) * weight;
+      sum += weight;
     }
-    CHECK_EQUAL(tile[index], sum);
+    CHECK_EQUAL(tile[index], product);
+    CHECK_EQUAL(sums[index % width], sum);
   }
 }
 
+/* Each step has weights on one side of a limit for 16-bit sums, and meets bytes of 255. */
 static void integer_products_are_exact(void) {
-  check_multiplier(&FER_SIMD_FOR(fer_integer, isa)->widening);
-  if (fer_cpu_has_byte_dot(isa) || strcmp(fer_isa_name(isa), "portable") == 0) {
-    check_multiplier(&FER_SIMD_FOR(fer_integer, isa)->dot);
+  static const int8_t edges[STEPS] = {127, 32, 64, 33, -32, -128, -33, 65, -64, 0, -65, 31};
+  static int8_t extremes[SIZE];
+  static uint8_t largest[SIZE];
+  for (int index = 0; index < SIZE; index++) {
+    const int step = index / WIDTH / FER_INTEGER_STEP;
+    extremes[index] = (int8_t)(index % WIDTH == step % 8 ? edges[step] : weights[index] / 8);
+    largest[index] = 0xff ^ 0x80;
+  }
+  const bool has_dots = fer_cpu_has_byte_dot(isa) || strcmp(fer_isa_name(isa), "portable") == 0;
+  for (int by_dots = 0; by_dots <= (int)has_dots; by_dots++) {
+    check_integer_product(bytes, weights, by_dots != 0);
+    check_integer_product(bytes, extremes, by_dots != 0);
+    check_integer_product(largest, extremes, by_dots != 0);
   }
 }
 
