@@ -1,19 +1,6 @@
 # ferrule_capi: the C API as objects. ferrule: the shared library, which exports only that API.
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
-
-set(generate "${Python_EXECUTABLE}" -B "${CMAKE_CURRENT_SOURCE_DIR}/generate.py")
-file(GLOB generator_inputs CONFIGURE_DEPENDS generate.py generator/*.py description/*.toml)
-
-# Runs the generator with `option`, to write the files that follow into the current binary folder.
-function(ferrule_generate option)
-  add_custom_command(OUTPUT ${ARGN}
-                     COMMAND ${FERRULE_GENERATE} ${option} "${CMAKE_CURRENT_BINARY_DIR}"
-                     DEPENDS ${FERRULE_GENERATOR_INPUTS} VERBATIM)
-endfunction()
-set(FERRULE_GENERATE ${generate} CACHE INTERNAL "")
-set(FERRULE_GENERATOR_INPUTS ${generator_inputs} CACHE INTERNAL "")
-
+include(Generate)
 add_custom_target(ferrule_check_generated COMMAND ${FERRULE_GENERATE} --check VERBATIM)
 ferrule_generate(--library bodies.h entries.c ferrule.map)
 

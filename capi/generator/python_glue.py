@@ -2,10 +2,7 @@
 
 from generator import c_syntax
 from generator.api import Api, Function, Handle, Kind, Parameter, Record
-
-
-def class_name(name: str) -> str:
-    return name.title().replace("_", "")
+from generator.names import class_name
 
 
 def constants(api: Api) -> list[str]:

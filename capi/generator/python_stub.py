@@ -2,7 +2,8 @@
 
 from generator.api import Api, Function, Kind, Parameter, Record
 from generator.c_syntax import NOTICE
-from generator.python_glue import class_name, constants
+from generator.names import class_name
+from generator.python_glue import constants
 
 SCALARS = {"double": "float", "bool": "bool", "string": "str"}
 TAKEN = {Kind.PATH: "StrOrBytesPath", Kind.BYTES: "ReadableBuffer", Kind.ARRAY: "Sequence[{}]"}
