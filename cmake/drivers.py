@@ -19,6 +19,8 @@ def variables() -> dict[str, str]:
         "VK_LAYER_PATH": str(lavapipe / "share/vulkan/explicit_layer.d"),
         "OCL_ICD_VENDORS": str(pocl / "etc/OpenCL/vendors"),
         "POCL_CACHE_DIR": str(cache_folder() / "pocl-kernels"),
+        # Vectorising across work items nearly doubles the time that a kernel takes to compile.
+        "POCL_WORK_GROUP_METHOD": "loops",
     }
 
 

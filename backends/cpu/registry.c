@@ -78,13 +78,6 @@ const fer_kernel* fer_cpu_find_kernel(const fer_place* place, const fer_node* no
 }
 
 bool fer_cpu_kernel_dtypes(const char* op, fer_dtype_set* out_dtypes) {
-  *out_dtypes = 0;
-  for (const fer_kernel* const* family = families; *family != NULL; family++) {
-    for (const fer_kernel* kernel = *family; kernel->op != NULL; kernel++) {
-      if (fer_text_equal(kernel->op, op)) {
-        *out_dtypes |= kernel->dtypes != 0 ? kernel->dtypes : FER_ALL_DTYPES;
-      }
-    }
-  }
+  *out_dtypes = fer_kernel_dtypes_among(families, op);
   return *out_dtypes != 0;
 }

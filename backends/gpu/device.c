@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "backends/gpu/driver.h"
-#include "backends/gpu/replay.h"
+#include "backends/gpu/overflow.h"
 #include "backends/gpu/transfer.h"
 #include "core/base/environment.h"
 
@@ -12,7 +12,7 @@ const fer_accelerator fer_gpu_accelerator = {
     .new_pool = fer_gpu_new_pool,
     .copy = fer_gpu_copy_tensor,
     .host_address = fer_gpu_host_address,
-    .run_plan = fer_gpu_run_plan,
+    .run_plan = fer_gpu_run_plan_of_any_size,
 };
 
 static fer_mutex opening_lock = FER_MUTEX_INIT; /* held while a device is created */

@@ -16,5 +16,9 @@ extern const fer_kernel fer_gpu_pooling_kernels[];
 extern const fer_kernel fer_gpu_quantise_kernels[];
 extern const fer_kernel fer_gpu_reduce_kernels[];
 extern const fer_kernel fer_gpu_resize_kernels[];
+extern const fer_kernel fer_gpu_sampling_kernels[];
+
+/* The types of input 0 that some kernel for the operator takes; false if it has no kernel. */
+bool fer_gpu_kernel_dtypes(const char* op, fer_dtype_set* out_dtypes);
 
 #endif

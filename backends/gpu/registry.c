@@ -18,6 +18,7 @@ static const fer_kernel* const families[] = {
     fer_gpu_quantise_kernels,
     fer_gpu_reduce_kernels,
     fer_gpu_resize_kernels,
+    fer_gpu_sampling_kernels,
     NULL,
 };
 
@@ -36,4 +37,9 @@ const fer_pass fer_gpu_passes[] = {
 const fer_kernel* fer_gpu_find_kernel(const fer_place* place, const fer_node* node) {
   (void)place;
   return fer_kernel_among(families, node);
+}
+
+bool fer_gpu_kernel_dtypes(const char* op, fer_dtype_set* out_dtypes) {
+  *out_dtypes = fer_kernel_dtypes_among(families, op);
+  return *out_dtypes != 0;
 }

@@ -29,3 +29,15 @@ const fer_kernel* fer_kernel_among(const fer_kernel* const* families, const fer_
   }
   return NULL;
 }
+
+fer_dtype_set fer_kernel_dtypes_among(const fer_kernel* const* families, const char* op) {
+  fer_dtype_set dtypes = 0;
+  for (const fer_kernel* const* family = families; *family != NULL; family++) {
+    for (const fer_kernel* kernel = *family; kernel->op != NULL; kernel++) {
+      if (has_op(kernel, op)) {
+        dtypes |= kernel->dtypes != 0 ? kernel->dtypes : FER_ALL_DTYPES;
+      }
+    }
+  }
+  return dtypes;
+}

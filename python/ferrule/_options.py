@@ -49,7 +49,7 @@ def set_devices(
     allocators: list[Allocator],
 ) -> None:
     if rules == "auto":
-        for each in _devices_to_fill(as_device(device), allocators):
+        for each in devices_to_fill(as_device(device), allocators):
             _native.options_add_device_to_fill(options, each._handle)
         return
     if isinstance(rules, str):
@@ -59,7 +59,7 @@ def set_devices(
         _native.options_add_device_rule(options, pattern, as_device(target)._handle)
 
 
-def _devices_to_fill(first: Device, allocators: list[Allocator]) -> list[Device]:
+def devices_to_fill(first: Device, allocators: list[Allocator]) -> list[Device]:
     """The GPUs that the caller named, or else the real ones of one API, so none counts twice."""
     named = dict.fromkeys([first, *(allocator.device for allocator in allocators)])
     gpus = [device for device in named if device.name != "cpu"]

@@ -1,5 +1,6 @@
 """The operator harness's cases, by family: sizes that fill no vector, group or word, and a few
 that do."""
+# ruff: noqa: SIM905
 
 from dataclasses import dataclass
 
@@ -172,6 +173,10 @@ def pooling():
     yield case("AveragePool", random(2, 3, 10, 7), count_include_pad=1, **window)
     yield case("AveragePool", random(1, 2, 5, 4, 7), kernel_shape=[2, 3, 2], auto_pad="SAME_LOWER")
     yield case("LpPool", random(2, 3, 11), kernel_shape=[3], p=3)
+    places = np.arange(0, 96, 4).reshape(1, 2, 3, 4) + random(
+        1, 2, 3, 4, dtype=np.int64, low=0, high=4
+    )
+    yield case("MaxUnpool", random(1, 2, 3, 4), places, kernel_shape=[2, 2], strides=[2, 2])
     yield case("GlobalAveragePool", random(2, 5, 7, 7))
     yield case("GlobalMaxPool", random(2, 5, 3, 7))
 
@@ -195,6 +200,22 @@ def resizing():
 
 
 @family
+def sampling():
+    for mode in ("nearest", "linear", "cubic"):
+        for padding in ("zeros", "border", "reflection"):
+            options = {"mode": mode, "padding_mode": padding}
+            yield case("GridSample", random(2, 3, 5, 7), 2 * random(2, 9, 4, 2), **options)
+            volume, points = random(1, 2, 3, 1, 5), 2 * random(1, 2, 3, 7, 3)
+            yield case("GridSample", volume, points, align_corners=1, **options)
+    window = {"strides": [2, 1], "dilations": [1, 2], "pads": [1, 0, 0, 1]}
+    yield case("Col2Im", random(2, 18, 18), [7, 7], [3, 2], constants=[1, 2], **window)
+    yield case("Col2Im", random(1, 4, 5), [6], [2], constants=[1, 2])
+    operands = [random(2, 4, 7, 7), random(6, 2, 3, 2), 2 * random(2, 24, 3, 6), random(6)]
+    mask = random(2, 12, 3, 6)
+    yield case("DeformConv", *operands, mask, group=2, offset_group=2, spread=8, **window)
+
+
+@family
 def movement():
     for dtype in (np.float32, np.uint8, np.int16, np.float64):
         yield case("Transpose", random(3, 5, 7, dtype=dtype), perm=[2, 0, 1])
@@ -211,6 +232,10 @@ def movement():
     yield case("Tile", random(2, 3, 5), [3, 2, 2])
     yield case("DepthToSpace", random(2, 8, 3, 5), blocksize=2)
     yield case("SpaceToDepth", random(2, 3, 4, 6), blocksize=2)
+    yield case("ReverseSequence", random(5, 3, 7), [5, 0, 2])
+    yield case("ReverseSequence", random(3, 5), [4, 1, 3], batch_axis=0, time_axis=1)
+    yield case("OneHot", [[0, -1, 5], [4, -6, 2**32]], np.int64(5), floats([2, 7]), axis=1)
+    yield case("OneHot", floats([0.9, -1, 2]), np.int64(3), [2**40, -1])
     yield case("Reshape", random(3, 5), [5, -1])
     yield case("Trilu", random(2, 5, 7), np.int64(-1), upper=0)
     yield case("Trilu", random(5, 7, dtype=bool), np.int64(2))
@@ -232,8 +257,16 @@ def indexing():
     yield case("GatherND", random(2, 5, 5, 4), indices(5, 2, 3, 2), batch_dims=1)
     yield case("ScatterND", random(4, 5, 3), np.array([[3, 1], [0, -1]]), random(2, 3))
     yield case("ScatterElements", random(3, 5), np.array([[4, 0], [1, -2]]), random(2, 2), axis=1)
+    for reduction in ("add", "mul", "max", "min", "mean"):
+        options = {"reduction": reduction, "opset": 29}
+        yield case(
+            "ScatterElements", random(3, 5), indices(5, 3, 21), random(3, 21), axis=1, **options
+        )
+        yield case("ScatterND", random(5, 4), indices(5, 9, 1), random(9, 4), **options)
     for mode, starts in (("linear", [0, 4]), ("circular", [6, 2**40])):
-        yield case("TensorScatter", random(2, 3, 7, 5), random(2, 3, 3, 5), starts, mode=mode, opset=24)
+        yield case(
+            "TensorScatter", random(2, 3, 7, 5), random(2, 3, 3, 5), starts, mode=mode, opset=24
+        )
 
 
 @family

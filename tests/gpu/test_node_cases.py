@@ -1,4 +1,5 @@
 """The ONNX suite's node cases pass on GPUs, and those of the GPU's families without the CPU."""
+# ruff: noqa: SIM905
 
 from pathlib import Path
 
@@ -8,15 +9,15 @@ import pytest
 import ferrule
 from tests.conformance.cases import check_case, load_cases
 from tests.conformance.run import read_misses
-from tests.support.gpu import limited_device
 
 EXCEPTIONS = Path(__file__).with_name("exceptions.txt")
 
 FAMILIES = {
-    "products": "Conv ConvTranspose Gemm MatMul Attention",
+    "products": "Conv ConvTranspose DeformConv Einsum Gemm MatMul Attention",
     "norms": "BatchNormalization GroupNormalization InstanceNormalization LayerNormalization"
     " LpNormalization LRN MeanVarianceNormalization RMSNormalization Softmax LogSoftmax Hardmax",
-    "pooling": "AveragePool GlobalAveragePool GlobalMaxPool LpPool MaxPool Resize Upsample",
+    "pooling": "AveragePool GlobalAveragePool GlobalMaxPool GlobalLpPool LpPool MaxPool MaxUnpool",
+    "resampling": "Col2Im GridSample Resize Upsample",
     "reductions": "ArgMax ArgMin CumProd CumSum ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp"
     " ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare",
     "elementwise": "Abs Acos Acosh Add And Asin Asinh Atan Atanh BitShift BitwiseAnd BitwiseNot"
@@ -25,9 +26,11 @@ FAMILIES = {
     " Mish Mod Mul Neg Not Or Pow PRelu Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh"
     " Softplus Softsign Sqrt Sub Sum Swish Tan Tanh ThresholdedRelu Where Xor",
     "casts": "Cast CastLike DequantizeLinear QuantizeLinear",
-    "indexing": "Gather GatherElements GatherND ScatterElements ScatterND TensorScatter",
-    "movement": "Concat Constant ConstantOfShape DepthToSpace Expand Flatten Identity Pad Range"
-    " Reshape Shape Size Slice SpaceToDepth Split Squeeze Tile Transpose Trilu Unsqueeze",
+    "indexing": "Gather GatherElements GatherND OneHot Scatter ScatterElements ScatterND"
+    " TensorScatter",
+    "movement": "CenterCropPad Concat Constant ConstantOfShape DepthToSpace Expand EyeLike Flatten"
+    " Identity Pad Range Reshape ReverseSequence Shape Size Slice SpaceToDepth Split Squeeze Tile"
+    " Transpose Trilu Unsqueeze",
 }
 OPERATORS = {op for names in FAMILIES.values() for op in names.split()}
 TYPES = {
@@ -59,12 +62,10 @@ def outcome(case, device):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("api", ["vulkan", "opencl"])
 def test_node_cases_pass_but_for_the_listed_ones(api):
     missed_on_cpu = read_misses()
     cases = [case for case in load_cases() if case.name not in missed_on_cpu]
-    with limited_device(api) as device:
-        outcomes = {case.name: found for case in cases if (found := outcome(case, device))}
+    outcomes = {case.name: found for case in cases if (found := outcome(case, api))}
     listed = read_misses(EXCEPTIONS)
     unlisted = [
         f"{name}: {kind}: {details}"

@@ -1,107 +1,40 @@
 """Every GPU backend agrees with the CPU, on every operator that it has a kernel for."""
 
-import numpy as np
+from functools import partial
+
 import pytest
 
-import ferrule
 from tests.gpu.operator_cases import FAMILIES
-from tests.support import make_model, node, node_model, random, run_ferrule
-from tests.support.compare import assert_same
-from tests.support.gpu import check_against_cpu, limited_device
-
-# Bindings so small that ordinary tensors take several, and groups that fill two axes.
-TINY = "phone,binding_size=1024,group_count=3"
+from tests.support.gpu import check_against_cpu, check_each, limited_device
 
 
-def target(name, limits, precision, *, slow=False):
-    marks = [pytest.mark.slow] if slow else []
-    label = "-".join(filter(None, [name, limits, precision]))
-    return pytest.param((name, limits, precision), id=label, marks=marks)
+def on(api, limits, precision, *, slow=False):
+    label = "-".join(filter(None, [api, limits, precision]))
+    return pytest.param((api, limits, precision), id=label, marks=[pytest.mark.slow] * slow)
 
 
 TARGETS = [
-    target("vulkan", "", "fp32"),
-    target("vulkan", "phone", "fp16"),
-    target("opencl", "", "fp16"),
-    target("vulkan", "", "fp16", slow=True),
-    target("vulkan", "phone", "fp32", slow=True),
-    target("opencl", "phone", "fp32", slow=True),
+    on("vulkan", "", "fp32"),
+    on("vulkan", "phone", "fp16"),
+    on("opencl", "", "fp16"),
+    on("vulkan", "", "fp16", slow=True),
+    on("vulkan", "phone", "fp32", slow=True),
+    on("opencl", "phone", "fp32", slow=True),
 ]
 
 
-@pytest.mark.parametrize("where", TARGETS)
-def test_operators_agree_with_the_cpu(where, subtests):
-    name, limits, precision = where
-    with limited_device(name, limits) as device:
-        for cases in FAMILIES.values():
-            for index, case in enumerate(cases()):
-                with subtests.test(f"{cases.__name__} {index}: {case.op}"):
-                    check_against_cpu(device, precision, case.op, case.inputs, **case.arguments)
+@pytest.fixture(scope="module", params=TARGETS)
+def check(request):
+    api, limits, precision = request.param
+    with limited_device(api, limits) as device:
+        yield partial(check_against_cpu, device, precision)
 
 
-@pytest.fixture(params=["vulkan", "opencl"])
-def api(request):
-    return request.param
-
-
-def test_tensors_past_a_binding_are_handled_in_bands(api):
-    with limited_device(api, TINY) as device:
-        for op, inputs, arguments in [
-            ("Add", [random(37, 1, 3), random(41, 3)], {}),
-            ("Transpose", [random(37, 41)], {}),
-            ("Slice", [random(2001), [-1], [0], [0], [-3]], {}),
-            ("Gather", [random(301, 3), random(50, dtype=np.int64, low=-301, high=301)], {}),
-            ("Concat", [random(9, 100), random(9, 33)], {"axis": 1}),
-        ]:
-            check_against_cpu(device, "fp32", op, inputs, **arguments)
-
-
-def test_groups_are_folded_into_two_axes(api):
-    with limited_device(api, "phone,group_count=7") as device:
-        check_against_cpu(device, "fp32", "Transpose", [random(67, 61)])
-        check_against_cpu(device, "fp32", "Softmax", [random(131, 67)])
-
-
-def test_tensor_past_a_binding_falls_back_with_a_reason(api):
-    model, feeds = node_model("ReduceSum", [random(37, 41)])
-    with limited_device(api, TINY) as device:
-        with ferrule.Session(model.SerializeToString(), device=device) as session:
-            (entry,) = session.placement()
-            assert (entry.device, entry.reason[:9]) == ("cpu", "fallback:")
-            assert_same(session.run(feeds)["y0"], feeds["x0"].sum(keepdims=True), atol=1e-4)
-
-
-@pytest.mark.parametrize("index", [5, -6, 2**32 + 1, -(2**63)])
-def test_index_out_of_range_is_an_input_error(api, index):
-    model, feeds = node_model("Gather", [random(5, 3), [4, -5]])
-    with ferrule.Session(model.SerializeToString(), device=api, fallback=False) as session:
-        with pytest.raises(ferrule.InputError, match=rf"Gather.*index {index} .*\[5,3\]"):
-            session.run(feeds | {"x1": np.array([0, index])})
-        assert_same(session.run(feeds)["y0"], feeds["x0"][[4, 0]])
-
-
-def test_masks_saturate_when_stored_as_float16(api):
-    nodes = [node("Mul", "mask lowest", "bias"), node("Sub", "bias bias", "y")]
-    feeds = {"mask": np.array([0, 1, -1], np.float32)}
-    model = make_model(nodes, feeds, "y", {"lowest": np.float32(-3.4e38)})
-    (y,) = run_ferrule(model, feeds, device=api, precision="fp16", optimize=False)
-    assert y.tolist() == [0, 0, 0]
-
-
-@pytest.mark.parametrize("size", [64, 67])
-def test_views_and_parts_leave_their_sources_intact(api, size):
-    nodes = [
-        node("Split", "x", "a b", num_outputs=2),
-        node("Relu", "a", "r"),
-        node("Concat", "r r b", "y", axis=0),
-    ]
-    x = random(2 * size)
-    model = make_model(nodes, {"x": x}, "y b")
-    y, b = run_ferrule(model, {"x": x}, device=api, fallback=False)
-    assert_same(y, np.concatenate([x[:size].clip(0), x[:size].clip(0), x[size:]]))
-    assert_same(b, x[size:])
-
-
-def test_operator_whose_expansion_is_itself_falls_back(api):
-    model, feeds = node_model("Max", [random(3, dtype=np.float64), random(3, dtype=np.float64)])
-    assert_same(run_ferrule(model, feeds, device=api)[0], np.maximum(*feeds.values()))
+@pytest.mark.parametrize("family", FAMILIES)
+def test_operators_agree_with_the_cpu(check, family):
+    check_each(
+        {
+            f"{index}, {case.op}": partial(check, case.op, case.inputs, **case.arguments)
+            for index, case in enumerate(FAMILIES[family]())
+        }
+    )

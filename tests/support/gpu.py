@@ -7,31 +7,72 @@ from contextlib import contextmanager
 from unittest import mock
 
 import numpy as np
+import pytest
 
 import ferrule
 from tests.support.checks import run_ferrule
 from tests.support.compare import assert_same
 from tests.support.graphs import node, node_model
 
+APIS = ("vulkan", "opencl")
+
+_shared_devices = {}
+
+
+def _open_or_skip(api):
+    try:
+        return ferrule.Device(api)
+    except ferrule.DeviceError as error:
+        if os.environ.get("CI") == "true":
+            raise
+        pytest.skip(str(error))
+
+
+def shared_device(api):
+    """Keeps an API's first device open from test to test, and with it its pipelines."""
+    if api not in _shared_devices:
+        _shared_devices[api] = _open_or_skip(api)
+    return _shared_devices[api]
+
+
+def close_shared_device(api):
+    _shared_devices.pop(api, None)
+    gc.collect()
+
 
 @contextmanager
-def limited_device(name, limits=""):
-    """Keeps a device open, and with it its pipelines, and gives its name.
+def limited_device(api, limits=""):
+    """Opens a device afresh, with no pipelines and with lowered limits, and gives its name.
 
-    A process has one object for a device, whose limits are read when it is first opened.
+    A process has one object for a device, whose limits are read when it is opened.
     """
-    gc.collect()
-    with mock.patch.dict(os.environ, FERRULE_GPU_LIMITS=limits):
-        device = ferrule.Device(name)
-    assert "phone" not in limits or "int64" not in device.features, f"{name} was still open"
+    close_shared_device(api)
     try:
-        yield name
+        with mock.patch.dict(os.environ, FERRULE_GPU_LIMITS=limits):
+            assert shared_device(api).traffic() == (0, 0), f"something still holds {api}"
+        yield api
     finally:
-        del device
+        close_shared_device(api)
+
+
+def check_each(checks):
+    """Calls every function of a dict, and then fails with the names of all that did."""
+    failures = []
+    for name, check in checks.items():
+        try:
+            check()
+        except (AssertionError, ferrule.Error) as error:
+            failures.append(f"{name}: {' '.join(str(error).split())[:600]}")
+    assert not failures, "\n".join(failures)
 
 
 def _is_float32(value):
     return isinstance(value, np.ndarray) and value.dtype == np.float32
+
+
+def _rounded(value):
+    with np.errstate(over="ignore"):
+        return value.astype(np.float16).astype(np.float32) if _is_float32(value) else value
 
 
 def _between_negations(model, feeds, results):
@@ -52,15 +93,15 @@ def _between_negations(model, feeds, results):
     return {name: -value if _is_float32(value) else value for name, value in feeds.items()}
 
 
-def check_against_cpu(device, precision, op, inputs, outputs=1, **arguments):
-    """Checks that one node runs on the device, and agrees. Takes the arguments of node_model."""
+def check_against_cpu(device, precision, op, inputs, outputs=1, *, spread=0, **arguments):
+    """Checks that one node runs on the device, and agrees. Takes the arguments of node_model.
+
+    `spread` is the size of the values within a node that is expanded, which fp16 rounds too.
+    """
     halves = precision == "fp16"
     model, feeds = node_model(op, inputs, outputs, **arguments)
     if halves:
-        feeds = {
-            name: value.astype(np.float16).astype(np.float32) if _is_float32(value) else value
-            for name, value in feeds.items()
-        }
+        feeds = {name: _rounded(value) for name, value in feeds.items()}
         feeds = _between_negations(model, feeds, run_ferrule(model, feeds, optimize=False))
     wanted = run_ferrule(model, feeds, optimize=False)
     options = {"device": device, "precision": precision, "fallback": False, "optimize": False}
@@ -69,6 +110,6 @@ def check_against_cpu(device, precision, op, inputs, outputs=1, **arguments):
             for actual, expected in zip(session.run(feeds).values(), wanted, strict=True):
                 if halves and _is_float32(expected):
                     saturated = np.where(np.isinf(expected), expected, expected.clip(-65504, 65504))
-                    assert_same(actual, saturated, rtol=2e-3, atol=1e-4, label=op)
+                    assert_same(actual, saturated, rtol=2e-3, atol=1e-4 + 2e-3 * spread, label=op)
                 else:
                     assert_same(actual, expected, label=op)

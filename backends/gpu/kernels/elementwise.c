@@ -1,4 +1,6 @@
 /* Operators whose every result comes from the elements at its own position. */
+#include "backends/gpu/kernels/elementwise.h"
+
 #include <string.h>
 
 #include "backends/gpu/families.h"
@@ -61,7 +63,7 @@ static fer_status launch_binary(fer_call* call, const fer_walk_part* part, const
   return fer_launch_binary(call, &job);
 }
 
-static fer_status combine(fer_call* call, fer_walk* walk, uint32_t kind) {
+fer_status fer_gpu_combine(fer_call* call, fer_walk* walk, uint32_t kind) {
   const bool is_scalar = is_whole(call) || is_costly(kind) || kind >= FER_BINARY_EQUAL;
   walk->quads = is_scalar ? FER_QUADS_NEVER : FER_QUADS_BROADCAST;
   call->operations += (double)call->outputs[0].count;
@@ -70,7 +72,7 @@ static fer_status combine(fer_call* call, fer_walk* walk, uint32_t kind) {
 
 static fer_status reshape_binary(fer_call* call) {
   fer_walk walk = walk_of(call, 2, FER_QUADS_NEVER);
-  return combine(call, &walk, fer_binary_kind_of(call->node));
+  return fer_gpu_combine(call, &walk, fer_binary_kind_of(call->node));
 }
 
 /* An integer to a fractional power would need more digits than a float has. */
@@ -159,7 +161,7 @@ static fer_status reshape_clip(fer_call* call) {
   for (int bound = 1; bound <= 2; bound++) {
     if (fer_call_input(call, bound) != NULL) {
       walk.bindings[2] = fer_bind_input(bound);
-      FER_TRY(combine(call, &walk, bound == 1 ? FER_BINARY_MAX : FER_BINARY_MIN));
+      FER_TRY(fer_gpu_combine(call, &walk, bound == 1 ? FER_BINARY_MAX : FER_BINARY_MIN));
       walk.bindings[1] = fer_bind_output(0);
     }
   }
@@ -187,11 +189,13 @@ static bool accepts_cast(const fer_node* node) {
          fer_gpu_fits_buffers(node);
 }
 
+/* What may be overwritten is also what the host never reads. */
 #define ROW(type, types, predicate, function, in_place) \
   {.op = (type),                                        \
    .dtypes = (types),                                   \
    .accepts = (predicate),                              \
    .in_place_inputs = (in_place),                       \
+   .unaligned_inputs = (in_place),                      \
    .reshape = (function)}
 #define BINARY(type) \
   ROW(type, FER_GPU_NUMBERS, accepts_binary, reshape_binary, FER_INPUT(0) | FER_INPUT(1))

@@ -2,10 +2,12 @@
 #include "core/ops/indexing.h"
 
 #include "backends/gpu/families.h"
+#include "backends/gpu/kernels/elementwise.h"
 #include "backends/gpu/kernels/operands.h"
 #include "backends/gpu/kernels/walk.h"
 #include "core/base/checked.h"
 #include "core/graph/convert.h"
+#include "core/ops/math/binary.h"
 #include "shaders/append.h"
 #include "shaders/index.h"
 
@@ -96,13 +98,16 @@ static fer_status describe(const fer_call* call, const addressing* self, fer_ind
     job->bounds[place] = (uint32_t)data->dims[self->first_axis + place];
   }
   job->stride = (uint32_t)elements_from(data, self->first_axis + self->depth);
-  job->quads = job->sizes[0] % 4 == 0 && job->data_strides[0] == 1 && job->index_strides[0] == 0 &&
-               job->stride % 4 == 0;
+  const bool moves = job->reduction == FER_SCATTER_REPLACE;
+  job->quads = moves && job->sizes[0] % 4 == 0 && job->data_strides[0] == 1 &&
+               job->index_strides[0] == 0 && job->stride % 4 == 0;
   job->grid = fer_grid_of_items(call, job->count / (job->quads ? 4 : 1));
   job->indices = fer_bind_input(1);
   job->fault.kind = cannot_fail(call, self) ? FER_BIND_NOTHING : FER_BIND_FAULT;
   job->reporter = (uint32_t)call->node->step_index + 1;
-  fer_bind_as_bits(call, (fer_binding*[]){&job->y, &job->x}, 2);
+  if (moves) {
+    fer_bind_as_bits(call, (fer_binding*[]){&job->y, &job->x}, 2);
+  }
   return FER_OK;
 }
 
@@ -115,10 +120,11 @@ static fer_status launch_in_bands(fer_call* call, const addressing* self, fer_in
   const int64_t grain = fer_max((int64_t)limits->alignment, 32);
   const int64_t band = fer_max((int64_t)limits->binding_size / grain, 1) * grain / element;
   const int64_t count = call->inputs[0].count;
+  const size_t base = data->offset;
   for (int64_t start = 0; start == 0 || start < count; start += band) {
     job->band_start = (uint32_t)start;
     job->band_size = (uint32_t)fer_min(band, count - start);
-    data->offset = (size_t)(start * element);
+    data->offset = base + (size_t)(start * element);
     data->size = job->band_size * (size_t)element;
     FER_TRY(fer_launch_index(call, job));
   }
@@ -140,12 +146,47 @@ static fer_status reshape_gather(fer_call* call) {
                          &(fer_index_job){.x = fer_bind_input(0), .y = fer_bind_output(0)});
 }
 
-static fer_status reshape_scatter(fer_call* call) {
-  FER_TRY(fer_gpu_copy_whole(call));
+static fer_status scatter(fer_call* call, fer_binding to, fer_binding updates,
+                          fer_scatter_reduction reduction) {
   const addressing self = addressing_of(call);
-  return launch_in_bands(
-      call, &self,
-      &(fer_index_job){.x = fer_bind_input(2), .y = fer_bind_output(0), .scatters = 1});
+  fer_index_job job = {.x = updates, .y = to, .scatters = 1, .reduction = reduction};
+  return launch_in_bands(call, &self, &job);
+}
+
+/* The data's own element counts too. */
+static fer_status divide_by_counts(fer_call* call, fer_binding totals) {
+  const int64_t count = call->outputs[0].count;
+  fer_binding counts;
+  FER_TRY(fer_gpu_reserve_scratch(call, (size_t)count * sizeof(float), &counts));
+  FER_TRY(fer_gpu_fill(call, counts, count, 1));
+  FER_TRY(scatter(call, counts, (fer_binding){0}, FER_SCATTER_ADD));
+  fer_walk walk = {.bindings = {fer_bind_output(0), totals, counts}};
+  fer_walk_add_axis(&walk, &(fer_walk_axis){count, {1, 1, 1}});
+  return fer_gpu_combine(call, &walk, FER_BINARY_DIV);
+}
+
+/* Totals are kept in float32, however the data is stored. */
+static fer_status scatter_with_totals(fer_call* call, fer_scatter_reduction reduction) {
+  const int64_t count = call->outputs[0].count;
+  const bool averages = reduction == FER_SCATTER_MEAN;
+  fer_binding totals;
+  fer_copy whole;
+  fer_copy_of_rows(&whole, 1, count, 0, 0);
+  FER_TRY(fer_gpu_reserve_scratch(call, (size_t)count * sizeof(float), &totals));
+  FER_TRY(fer_gpu_copy(call, totals, fer_bind_input(0), &whole));
+  FER_TRY(scatter(call, totals, fer_bind_input(2), averages ? FER_SCATTER_ADD : reduction));
+  return averages ? divide_by_counts(call, totals)
+                  : fer_gpu_copy(call, fer_bind_output(0), totals, &whole);
+}
+
+static fer_status reshape_scatter(fer_call* call) {
+  fer_scatter_reduction reduction = FER_SCATTER_REPLACE;
+  FER_TRY(fer_read_scatter_reduction(call->node, &reduction));
+  if (reduction != FER_SCATTER_REPLACE) {
+    return scatter_with_totals(call, reduction);
+  }
+  FER_TRY(fer_gpu_copy_whole(call));
+  return scatter(call, fer_bind_output(0), fer_bind_input(2), reduction);
 }
 
 static fer_status reshape_tensor_scatter(fer_call* call) {
@@ -180,14 +221,18 @@ static bool accepts_gather(const fer_node* node) {
   return accepts_bands(node, fer_node_output(node, 0));
 }
 
-/* Updates are applied in no order, so none may build on another. */
 static bool accepts_scatter(const fer_node* node) {
-  return fer_text_equal(fer_node_string(node, "reduction", "none"), "none") &&
+  return (fer_text_equal(fer_node_string(node, "reduction", "none"), "none") ||
+          fer_inputs_are_in(node, 2, FER_GPU_FLOATS)) &&
          accepts_bands(node, fer_node_input(node, 2));
 }
 
-#define GATHER(type) \
-  {.op = (type), .dtypes = FER_GPU_MOVABLE, .accepts = accepts_gather, .reshape = reshape_gather}
+#define GATHER(type)                 \
+  {.op = (type),                     \
+   .dtypes = FER_GPU_MOVABLE,        \
+   .accepts = accepts_gather,        \
+   .unaligned_inputs = FER_INPUT(0), \
+   .reshape = reshape_gather}
 #define SCATTER(type, predicate, function) \
   {.op = (type),                           \
    .dtypes = FER_GPU_MOVABLE,              \

@@ -7,7 +7,9 @@
 #include "core/graph/convert.h"
 #include "core/ops/indexing.h"
 #include "core/runtime/call_facts.h"
+#include "shaders/one_hot.h"
 #include "shaders/range.h"
+#include "shaders/reverse.h"
 #include "shaders/triangle.h"
 
 static fer_binding offered_output(int index, int64_t rows, int64_t shift) {
@@ -121,6 +123,46 @@ static fer_status reshape_trilu(fer_call* call) {
   return fer_launch_triangle(call, &job);
 }
 
+static fer_status reshape_reverse_sequence(fer_call* call) {
+  const fer_operand* output = &call->outputs[0];
+  const int batch_axis = (int)fer_node_integer(call->node, "batch_axis", 1);
+  const int time_axis = 1 - batch_axis;
+  const fer_shape* shape = &output->shape;
+  fer_reverse_job job = {
+      .grid = fer_grid_of_items(call, output->count),
+      .fault.kind = FER_BIND_FAULT,
+      .x = fer_bind_input(0),
+      .lengths = fer_bind_input(1),
+      .y = fer_bind_output(0),
+      .reporter = (uint32_t)call->node->step_index + 1,
+      .count = (uint32_t)output->count,
+      .batches = (uint32_t)shape->dims[batch_axis],
+      .batch_stride = (uint32_t)fer_shape_product(shape, batch_axis + 1, shape->rank),
+      .steps = (uint32_t)shape->dims[time_axis],
+      .step_stride = (uint32_t)fer_shape_product(shape, time_axis + 1, shape->rank)};
+  fer_bind_as_bits(call, (fer_binding*[]){&job.y, &job.x}, 2);
+  return fer_launch_reverse(call, &job);
+}
+
+static fer_status reshape_one_hot(fer_call* call) {
+  const fer_operand* output = &call->outputs[0];
+  const int axis = fer_checked_axis(call->node, -1, output->shape.rank);
+  fer_one_hot_job job = {
+      .grid = fer_grid_of_items(call, output->count),
+      .x = fer_bind_input(2),
+      .indices = fer_bind_input(0),
+      .y = fer_bind_output(0),
+      .count = (uint32_t)output->count,
+      .depth = (uint32_t)output->shape.dims[axis],
+      .inner = (uint32_t)fer_shape_product(&output->shape, axis + 1, output->shape.rank)};
+  fer_bind_as_bits(call, (fer_binding*[]){&job.y, &job.x}, 2);
+  return fer_launch_one_hot(call, &job);
+}
+
+static bool accepts_one_hot(const fer_node* node) {
+  return gives_movable(node) && fer_gpu_fits_bindings(node);
+}
+
 #define MOVE(type, function) \
   {.op = (type), .dtypes = FER_GPU_MOVABLE, .accepts = fer_gpu_fits_buffers, .reshape = (function)}
 
@@ -138,6 +180,14 @@ const fer_kernel fer_gpu_movement_kernels[] = {
     MOVE("Concat", reshape_concat),
     MOVE("Split", reshape_split),
     {.op = "ConstantOfShape", .accepts = gives_movable, .reshape = reshape_constant_of_shape},
+    {.op = "OneHot",
+     .dtypes = FER_GPU_NUMBERS,
+     .accepts = accepts_one_hot,
+     .reshape = reshape_one_hot},
+    {.op = "ReverseSequence",
+     .dtypes = FER_GPU_MOVABLE,
+     .accepts = fer_gpu_fits_bindings,
+     .reshape = reshape_reverse_sequence},
     {.op = "Range",
      .dtypes = FER_GPU_NUMBERS,
      .accepts = fer_gpu_fits_bindings,

@@ -144,7 +144,11 @@ static fer_status reshape_response_norm(fer_call* call) {
 }
 
 #define NORM(type, predicate, function) \
-  {.op = (type), .accepts = (predicate), .in_place_inputs = FER_INPUT(0), .reshape = (function)}
+  {.op = (type),                        \
+   .dtypes = FER_GPU_FLOATS,            \
+   .accepts = (predicate),              \
+   .in_place_inputs = FER_INPUT(0),     \
+   .reshape = (function)}
 
 const fer_kernel fer_gpu_normalize_kernels[] = {
     NORM("LayerNormalization", accepts_layer_norm, reshape_layer_norm),
@@ -153,6 +157,9 @@ const fer_kernel fer_gpu_normalize_kernels[] = {
     NORM("InstanceNormalization", accepts_floats, reshape_group_norm),
     NORM("GroupNormalization", accepts_floats, reshape_group_norm),
     NORM("ferrule.GroupNorm", accepts_floats, reshape_group_norm),
-    {.op = "LRN", .accepts = accepts_floats, .reshape = reshape_response_norm},
+    {.op = "LRN",
+     .dtypes = FER_GPU_FLOATS,
+     .accepts = accepts_floats,
+     .reshape = reshape_response_norm},
     {0},
 };

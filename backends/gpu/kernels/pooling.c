@@ -3,10 +3,11 @@
 #include "backends/gpu/families.h"
 #include "backends/gpu/kernels/operands.h"
 #include "backends/gpu/kernels/reduce.h"
+#include "backends/gpu/kernels/walk.h"
+#include "backends/gpu/kernels/window.h"
 #include "core/base/checked.h"
 #include "shaders/pool.h"
-
-enum { POOL_RANK = 3 };
+#include "shaders/unpool.h"
 
 static bool is_whole_input(const fer_window* window) {
   bool is_whole = true;
@@ -15,36 +16,6 @@ static bool is_whole_input(const fer_window* window) {
                axis->pad_begin == 0 && axis->dilation == 1;
   }
   return is_whole;
-}
-
-/* Whether the shader's positions along an axis, and sums of a few, stay within an int. */
-static bool fits_shader(const fer_window_axis* axis) {
-  const int64_t limit = INT32_MAX / 4;
-  return axis->input + axis->pad_begin + axis->pad_end <= limit && axis->stride <= limit &&
-         axis->dilation <= limit && axis->kernel <= limit;
-}
-
-static fer_status describe_window(const fer_call* call, const fer_window* window,
-                                  fer_pool_job* job) {
-  static const fer_window_axis unit = {
-      .input = 1, .output = 1, .kernel = 1, .stride = 1, .dilation = 1};
-  for (int place = 0; place < POOL_RANK; place++) {
-    const int index = place - (POOL_RANK - window->rank);
-    const fer_window_axis* axis = index >= 0 ? &window->axes[index] : &unit;
-    if (window->rank > POOL_RANK || !fits_shader(axis)) {
-      return fer_node_fail(call->node, FER_UNSUPPORTED,
-                           "its window has too many axes for a GPU, or reaches too far; give the "
-                           "node to the CPU in the device map");
-    }
-    job->inputs[place] = (int32_t)axis->input;
-    job->outputs[place] = (int32_t)axis->output;
-    job->kernels[place] = (int32_t)axis->kernel;
-    job->strides[place] = (int32_t)axis->stride;
-    job->dilations[place] = (int32_t)axis->dilation;
-    job->pad_begins[place] = (int32_t)axis->pad_begin;
-    job->pad_ends[place] = (int32_t)axis->pad_end;
-  }
-  return FER_OK;
 }
 
 static fer_status reshape_pooling(fer_call* call) {
@@ -69,14 +40,28 @@ static fer_status reshape_pooling(fer_call* call) {
                       .counts_padding = pooling.counts_padding,
                       .column_major = pooling.column_major,
                       .exponent = (float)pooling.exponent};
-  FER_TRY(describe_window(call, &pooling.window, &job));
+  FER_TRY(fer_gpu_encode_window(call, &pooling.window, job.window));
   call->operations =
       (double)count * (double)fer_min(fer_window_tap_count(&pooling.window), x->count);
   return fer_launch_pool(call, &job);
 }
 
+static fer_status reshape_unpool(fer_call* call) {
+  FER_TRY(fer_gpu_fill(call, fer_bind_output(0), call->outputs[0].count, 0));
+  fer_unpool_job job = {.grid = fer_grid_of_items(call, call->inputs[0].count),
+                        .fault.kind = FER_BIND_FAULT,
+                        .x = fer_bind_input(0),
+                        .indices = fer_bind_input(1),
+                        .y = fer_bind_output(0),
+                        .reporter = (uint32_t)call->node->step_index + 1,
+                        .count = (uint32_t)call->inputs[0].count,
+                        .capacity = (uint32_t)call->outputs[0].count};
+  fer_bind_as_bits(call, (fer_binding*[]){&job.y, &job.x}, 2);
+  return fer_launch_unpool(call, &job);
+}
+
 static bool accepts_pooling(const fer_node* node) {
-  return fer_rank_is_within(node, 0, POOL_RANK + 2) && fer_node_output(node, 0) != NULL &&
+  return fer_rank_is_within(node, 0, FER_GPU_WINDOW_RANK + 2) && fer_node_output(node, 0) != NULL &&
          fer_gpu_fits_bindings(node);
 }
 
@@ -87,8 +72,16 @@ static bool accepts_pooling(const fer_node* node) {
    .reshape = reshape_pooling}
 
 const fer_kernel fer_gpu_pooling_kernels[] = {
-    POOLING("AveragePool"),     POOLING("GlobalAveragePool"),
-    POOLING("GlobalLpPool"),    POOLING("GlobalMaxPool"),
-    POOLING("LpPool"),          POOLING("MaxPool"),
-    POOLING("ferrule.Pooling"), {0},
+    POOLING("AveragePool"),
+    POOLING("GlobalAveragePool"),
+    POOLING("GlobalLpPool"),
+    POOLING("GlobalMaxPool"),
+    POOLING("LpPool"),
+    POOLING("MaxPool"),
+    POOLING("ferrule.Pooling"),
+    {.op = "MaxUnpool",
+     .dtypes = FER_GPU_FLOATS,
+     .accepts = fer_gpu_fits_bindings,
+     .reshape = reshape_unpool},
+    {0},
 };

@@ -206,6 +206,14 @@ fer_status fer_gpu_copy(fer_call* call, fer_binding to, fer_binding from, const 
   return fer_gpu_copy_walk(call, &walk);
 }
 
+fer_status fer_gpu_fill(fer_call* call, fer_binding to, int64_t count, float value) {
+  fer_binding filler;
+  FER_TRY(fer_gpu_share_number(call, FER_FLOAT32, value, &filler));
+  fer_copy copy = {0};
+  fer_copy_add_axis(&copy, count, 0, 1);
+  return fer_gpu_copy(call, to, filler, &copy);
+}
+
 fer_status fer_gpu_copy_whole(fer_call* call) {
   fer_binding to = fer_bind_output(0);
   to.offered = true;

@@ -64,6 +64,9 @@ FER_MUST_CHECK fer_status fer_gpu_copy_walk(fer_call* call, const fer_walk* walk
 FER_MUST_CHECK fer_status fer_gpu_copy(fer_call* call, fer_binding to, fer_binding from,
                                        const fer_copy* copy);
 
+/* Sets `count` floats to one value. */
+FER_MUST_CHECK fer_status fer_gpu_fill(fer_call* call, fer_binding to, int64_t count, float value);
+
 /* Copies all of input 0 to output 0, unless the two are the same memory. */
 FER_MUST_CHECK fer_status fer_gpu_copy_whole(fer_call* call);
 

@@ -3,6 +3,8 @@
  * indices, each below its bound, then moves the position by multiples of `stride`.
  *
  * For an index out of range, a gather gives zero and a scatter does nothing. */
+#include "core/ops/indexing.h"
+#include "include/arithmetic.glsl"
 #include "include/moves.glsl"
 #include "include/whole.glsl"
 #include "include/fault.glsl"
@@ -11,6 +13,7 @@ INPUT x;
 INPUT indices;
 OUTPUT y;
 CONSTANT QUADS;
+CONSTANT REDUCTION; /* any but replacing needs a float32 `y`; an unbound `x` is then all ones */
 PARAMETER uint scatters;
 PARAMETER uint count;
 PARAMETER uint sizes[6];
@@ -40,6 +43,22 @@ int read_tuple(uint first) {
   return is_valid ? int(tuple) : -1;
 }
 
+float reduced(float a, float b) {
+  if (REDUCTION == FER_SCATTER_MAX || REDUCTION == FER_SCATTER_MIN) {
+    return REDUCTION == FER_SCATTER_MAX ? larger_of(a, b) : smaller_of(a, b);
+  }
+  return REDUCTION == FER_SCATTER_MULTIPLY ? a * b : a + b;
+}
+
+void reduce_into(uint at, float update) {
+  uint found = load_word(y, at);
+  uint expected;
+  do {
+    expected = found;
+    found = swap_word(y, at, expected, floatBitsToUint(reduced(uintBitsToFloat(expected), update)));
+  } while (found != expected);
+}
+
 void main() {
   const uint width = QUADS != 0u ? 4u : 1u;
   if (item_index() >= p.count / width) {
@@ -58,7 +77,11 @@ void main() {
   const uint indexed = at.x + uint(tuple) * p.stride - p.band_start;
   const bool scatters = p.scatters != 0u;
   if (tuple >= 0 && indexed < p.band_size) {
-    move(QUADS, scatters ? indexed : dense, scatters ? dense : indexed);
+    if (REDUCTION != FER_SCATTER_REPLACE) {
+      reduce_into(indexed, TYPE(x) != 0u ? load(x, dense) : 1.0);
+    } else {
+      move(QUADS, scatters ? indexed : dense, scatters ? dense : indexed);
+    }
   }
   for (uint index = 0u; tuple < 0 && !scatters && index < width; index++) {
     store_bits(y, dense + index, uvec2(0u));

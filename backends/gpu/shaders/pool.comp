@@ -4,6 +4,7 @@
 #include "include/arithmetic.glsl"
 #include "include/convert.glsl"
 #include "include/quads.glsl"
+#include "include/window.glsl"
 
 INPUT x;
 OUTPUT y;
@@ -11,28 +12,21 @@ OUTPUT indices;
 CONSTANT MODE;
 PARAMETER uint count;
 PARAMETER uint channels;
-PARAMETER int inputs[3];
-PARAMETER int outputs[3];
-PARAMETER int kernels[3];
-PARAMETER int strides[3];
-PARAMETER int dilations[3];
-PARAMETER int pad_begins[3];
-PARAMETER int pad_ends[3];
 PARAMETER uint counts_padding;
 PARAMETER uint column_major;
 PARAMETER float exponent;
 
 int taps_before(int axis, int gap) {
-  return min((max(gap, 0) + p.dilations[axis] - 1) / p.dilations[axis], p.kernels[axis]);
+  return min((max(gap, 0) + DILATION(axis) - 1) / DILATION(axis), KERNEL_SIZE(axis));
 }
 
 /* The first input position of a window, the end of them, and the taps that an average counts. */
 ivec3 reach_of(int axis, uint position) {
-  const int start = int(position) * p.strides[axis] - p.pad_begins[axis];
+  const int start = int(position) * STRIDE(axis) - PAD_BEGIN(axis);
   const int skipped = taps_before(axis, -start);
-  const int reached = taps_before(axis, p.inputs[axis] - start);
-  const int padded = taps_before(axis, p.inputs[axis] + p.pad_ends[axis] - start);
-  return ivec3(start + skipped * p.dilations[axis], start + reached * p.dilations[axis],
+  const int reached = taps_before(axis, INPUT_SIZE(axis) - start);
+  const int padded = taps_before(axis, INPUT_SIZE(axis) + PAD_END(axis) - start);
+  return ivec3(start + skipped * DILATION(axis), start + reached * DILATION(axis),
                p.counts_padding != 0u ? padded : reached - skipped);
 }
 
@@ -67,22 +61,22 @@ void main() {
     return;
   }
   const uint pixel = item / p.channels;
-  const uint row = pixel / uint(p.outputs[2]);
-  const uint plane = row / uint(p.outputs[1]);
-  const ivec3 across = reach_of(2, pixel % uint(p.outputs[2]));
-  const ivec3 down = reach_of(1, row % uint(p.outputs[1]));
-  const ivec3 deep = reach_of(0, plane % uint(p.outputs[0]));
-  const int image = int(plane / uint(p.outputs[0])) * p.inputs[0] * p.inputs[1] * p.inputs[2];
+  const uint row = pixel / uint(OUTPUT_SIZE(2));
+  const uint plane = row / uint(OUTPUT_SIZE(1));
+  const ivec3 across = reach_of(2, pixel % uint(OUTPUT_SIZE(2)));
+  const ivec3 down = reach_of(1, row % uint(OUTPUT_SIZE(1)));
+  const ivec3 deep = reach_of(0, plane % uint(OUTPUT_SIZE(0)));
+  const int image = int(plane / uint(OUTPUT_SIZE(0))) * PIXELS;
   vec4 total = vec4(MODE == FER_POOLING_MAX ? -INFINITE : 0.0);
   int found = -1;
-  for (int d = deep.x; d < deep.y; d += p.dilations[0]) {
-    for (int h = down.x; h < down.y; h += p.dilations[1]) {
-      for (int w = across.x; w < across.y; w += p.dilations[2]) {
-        const int position = image + (d * p.inputs[1] + h) * p.inputs[2] + w;
+  for (int d = deep.x; d < deep.y; d += DILATION(0)) {
+    for (int h = down.x; h < down.y; h += DILATION(1)) {
+      for (int w = across.x; w < across.y; w += DILATION(2)) {
+        const int position = image + (d * INPUT_SIZE(1) + h) * INPUT_SIZE(2) + w;
         const uint at = uint(position) * p.channels + item % p.channels;
         const vec4 v = IS_FLOAT(TYPE(x)) ? load_item(x, at) : vec4(load_real(x, at));
         if (TYPE(indices) != 0u && (found < 0 || v.x > total.x)) {
-          found = p.column_major != 0u ? image + (w * p.inputs[1] + h) * p.inputs[0] + d : position;
+          found = p.column_major != 0u ? image + (w * INPUT_SIZE(1) + h) * INPUT_SIZE(0) + d : position;
         }
         total = fold(total, v);
       }

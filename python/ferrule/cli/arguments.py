@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 import ferrule
+from ferrule._options import devices_to_fill
 from ferrule._sizes import parse_size
 
 
@@ -25,6 +26,10 @@ def assignment(text: str) -> tuple[str, str]:
     if not (name and equals):
         raise argparse.ArgumentTypeError(f"expected NAME=VALUE, got {text!r}")
     return name, value
+
+
+def device_rule(text: str) -> tuple[str, str] | str:
+    return text if text == "auto" else assignment(text)
 
 
 def shape(text: str) -> tuple[str, tuple[int, ...]]:
@@ -49,17 +54,26 @@ def add_session_arguments(parser: argparse.ArgumentParser) -> None:
     add("--device", default="cpu", help='as `ferrule devices` lists them, or "auto" (default: cpu)')
     add(
         "--device-map",
-        type=assignment,
+        type=device_rule,
         action="append",
         default=[],
         metavar="PATTERN=DEVICE",
-        help="place the nodes that match, as in op:Softmax=cpu",
+        help="place the nodes that match, as in op:Softmax=cpu; or auto, to fill by memory",
     )
     add("--no-fallback", action="store_true", help="refuse to move a node to the CPU")
     add("--precision", default="fp32", choices=["fp32", "fp16", "bf16", "fast"])
+    add(
+        "--precision-map",
+        type=assignment,
+        action="append",
+        default=[],
+        metavar="PATTERN=PRECISION",
+        help="the precision of the nodes that match, as in op:Softmax=fp32",
+    )
+    add("--cache-dir", metavar="FOLDER", help="where GPUs keep compiled pipelines")
     add("--cpu-kernels", default="auto", choices=["auto", "onednn", "builtin"])
     add("--threads", type=positive, metavar="N", help="default: the CPUs that the process may use")
-    add("--memory-limit", type=size, metavar="SIZE", help="as in 512MiB")
+    add("--memory-limit", type=size, metavar="SIZE", help="for each device, as in 512MiB")
     add(
         "--plugin",
         action="append",
@@ -95,12 +109,29 @@ def load_plugins(paths: list[str]) -> ferrule.OpRegistry:
     return ops
 
 
-def session_options(arguments: argparse.Namespace) -> dict[str, Any]:
+def device_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The host's limit comes with the model, so each GPU needs an allocator for its own."""
+    device, rules = ferrule.Device(arguments.device), arguments.device_map
+    if "auto" in rules and len(rules) > 1:
+        raise ferrule.ArgumentError("--device-map auto cannot be combined with rules")
+    if "auto" in rules:
+        used = devices_to_fill(device, [])
+    else:
+        used = list(dict.fromkeys([device, *(ferrule.Device(name) for _, name in rules)]))
+    gpus = [each for each in used if each.name != "cpu"]
     return {
-        "device": arguments.device,
-        "device_map": dict(arguments.device_map),
+        "device": device,
+        "device_map": "auto" if "auto" in rules else dict(rules),
+        "allocators": [ferrule.Allocator(gpu, arguments.memory_limit) for gpu in gpus],
+    }
+
+
+def session_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    return device_options(arguments) | {
         "fallback": not arguments.no_fallback,
         "precision": arguments.precision,
+        "precision_map": dict(arguments.precision_map),
+        "cache_dir": arguments.cache_dir,
         "cpu_kernels": arguments.cpu_kernels,
         "threads": arguments.threads,
         "ops": load_plugins(arguments.plugin),

@@ -4,7 +4,7 @@ OUTPUT fault;
 PARAMETER uint reporter;
 
 void report_index(uvec2 index, uint size) {
-  if (TYPE(fault) != 0u && claim_word(fault, 0u, p.reporter)) {
+  if (TYPE(fault) != 0u && swap_word(fault, 0u, 0u, p.reporter) == 0u) {
     store_word(fault, 1u, size);
     store_word(fault, 2u, index.x);
     store_word(fault, 3u, index.y);

@@ -50,7 +50,7 @@ FUNCTION uint packHalf2x16(float2 value) {
 #define store_word(b, i, value) ((global uint*)b##_buffer)[i] = (value)
 #define store_words2(b, i, value) ((global uint2*)b##_buffer)[i] = (value)
 #define store_words4(b, i, value) ((global uint4*)b##_buffer)[i] = (value)
-#define claim_word(b, i, value) (atomic_cmpxchg((global uint*)b##_buffer + (i), 0u, value) == 0u)
+#define swap_word(b, i, expected, value) atomic_cmpxchg((global uint*)b##_buffer + (i), expected, value)
 #define load_short(b, i) (uint)((global ushort*)b##_buffer)[i]
 #define load_byte(b, i) (uint) b##_buffer[i]
 #define store_short(b, i, value) ((global ushort*)b##_buffer)[i] = (ushort)(value)

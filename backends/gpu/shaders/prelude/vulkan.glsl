@@ -46,7 +46,7 @@ uint high_product(uint a, uint b) {
 #define store_word(b, i, value) b##_words[i] = (value)
 #define store_words2(b, i, value) b##_pairs[i] = (value)
 #define store_words4(b, i, value) b##_quads[i] = (value)
-#define claim_word(b, i, value) (atomicCompSwap(b##_words[i], 0u, value) == 0u)
+#define swap_word(b, i, expected, value) atomicCompSwap(b##_words[i], expected, value)
 #define load_short(b, i) bitfieldExtract(b##_words[(i) >> 1], int((i) & 1u) * 16, 16)
 #define load_byte(b, i) bitfieldExtract(b##_words[(i) >> 2], int((i) & 3u) * 8, 8)
 #define load_half(b, i) unpackHalf2x16(load_short(b, i)).x

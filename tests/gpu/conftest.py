@@ -1,0 +1,44 @@
+"""The GPUs under test, and Vulkan's validation layers, which must stay silent in every test."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.gpu import APIS, close_shared_device, shared_device
+
+_log_folder = tempfile.TemporaryDirectory(prefix="ferrule-validation-")
+VALIDATION_LOG = Path(_log_folder.name, "log")
+
+# The loader reads these once, with the process's first device. It passes over an absent layer.
+os.environ.setdefault("VK_LOADER_LAYERS_ENABLE", "VK_LAYER_KHRONOS_validation")
+os.environ.update(
+    VK_KHRONOS_VALIDATION_VALIDATE_SYNC="true",
+    VK_KHRONOS_VALIDATION_SYNCVAL_SHADER_ACCESSES_HEURISTIC="true",
+    VK_KHRONOS_VALIDATION_REPORT_FLAGS="error,warn",
+    VK_KHRONOS_VALIDATION_LOG_FILENAME=str(VALIDATION_LOG),
+)
+
+
+@pytest.fixture(autouse=True)
+def silent_validation():
+    VALIDATION_LOG.touch()
+    start = VALIDATION_LOG.stat().st_size
+    yield
+    messages = VALIDATION_LOG.read_bytes()[start:].decode(errors="replace")
+    assert not messages, f"Vulkan's validation layers reported:\n{messages[:4000]}"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def devices_closed_at_the_end():
+    yield
+    for name in APIS:
+        close_shared_device(name)
+
+
+@pytest.fixture(params=APIS)
+def api(request):
+    """The name of an API, whose first device is open."""
+    shared_device(request.param)
+    return request.param
