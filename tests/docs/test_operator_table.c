@@ -6,6 +6,9 @@
 #include "backends/cpu/backend.h"
 #include "core/ops/op.h"
 #include "tests/support/check.h"
+#if FER_WITH_GPU
+#include "backends/gpu/families.h"
+#endif
 
 static const char page_path[] = FER_SOURCE_DIR "/docs/operators.md";
 
@@ -20,8 +23,13 @@ static const char introduction[] =
     "- **T** lists the element types that `T` may have. `floats` are float64, float32, float16\n"
     "  and bfloat16; `integers` have 8 to 64 bits; `tiny floats` have 8 bits or fewer, and\n"
     "  `tiny integers` 4 or 2.\n"
-    "- **Runs as** is a CPU kernel, or an expansion into other operators. For a narrow type\n"
-    "  that a kernel lacks, the operands are widened and the results narrowed again.\n";
+    "- **CPU** is a kernel, or an expansion into other operators. For a narrow type\n"
+    "  that a kernel lacks, the operands are widened and the results narrowed again.\n"
+    "- **GPU** holds for both Vulkan and OpenCL. The parts of an expansion are placed one by one.\n"
+    "  `host` marks shape arithmetic and control flow, which are no fallback, and `CPU` an "
+    "operator\n"
+    "  that falls back. **GPU types** are those that the kernel takes as its first input.\n"
+    "  [Devices](devices.md#what-runs-on-a-gpu) has the other conditions.\n";
 
 static void write_dtypes(FILE* page, fer_dtype_set dtypes) {
   static const struct {
@@ -30,6 +38,8 @@ static void write_dtypes(FILE* page, fer_dtype_set dtypes) {
   } groups[] = {
       {"any", FER_ALL_DTYPES},
       {"any of 8 bits or more", FER_UNPACKED_DTYPES},
+      {"any of 8 to 64 bits",
+       FER_UNPACKED_DTYPES & ~FER_ONLY(FER_STRING) & ~FER_ONLY(FER_COMPLEX128)},
       {"floats", FER_FLOATS},
       {"integers", FER_INTEGERS},
       {"signed integers", FER_SIGNED_INTEGERS},
@@ -60,6 +70,34 @@ static const char* way_to_run(const fer_op* op) {
   return op->expand != NULL ? "expansion" : "read as a constant";
 }
 
+static fer_dtype_set gpu_dtypes(const fer_op* op) {
+  fer_dtype_set dtypes = 0;
+#if FER_WITH_GPU
+  fer_gpu_kernel_dtypes(op->type, &dtypes);
+#endif
+  const bool takes_t = op->inputs != NULL && op->inputs[0] == 'T' && op->dtypes != 0;
+  return takes_t ? dtypes & op->dtypes : dtypes;
+}
+
+static void write_gpu_columns(FILE* page, const fer_op* op) {
+  const fer_dtype_set dtypes = gpu_dtypes(op);
+  const bool has_subgraph = op->attributes != NULL && strstr(op->attributes, ":graph") != NULL;
+  if (dtypes != 0) {
+    fputs(" kernel |", page);
+    if (dtypes != FER_ALL_DTYPES) {
+      fputs(" ", page);
+      write_dtypes(page, dtypes);
+    }
+  } else if (has_subgraph || (op->flags & FER_OP_SHAPE_ONLY) != 0) {
+    fputs(" host |", page);
+  } else if (op->expand != NULL) {
+    fputs(" expansion |", page);
+  } else {
+    fputs(strcmp(op->type, "Constant") == 0 ? " |" : " CPU |", page);
+  }
+  fputs(" |\n", page);
+}
+
 static void write_signature(FILE* page, const char* words) {
   if (words != NULL && words[0] != '\0') {
     fprintf(page, " `%s`", words);
@@ -75,7 +113,8 @@ static void write_row(FILE* page, const fer_op* op, const char* name) {
     fputs(" ", page);
     write_dtypes(page, op->dtypes != 0 ? op->dtypes : FER_ALL_DTYPES);
   }
-  fprintf(page, " | %s |\n", way_to_run(op));
+  fprintf(page, " | %s |", way_to_run(op));
+  write_gpu_columns(page, op);
 }
 
 /* The length of the type's domain, with its dot. */
@@ -95,7 +134,10 @@ static void write_heading(FILE* page, const char* type) {
   } else {
     fprintf(page, "\n## %.*s\n", (int)length - 1, type);
   }
-  fputs("\n| Operator | Inputs | Outputs | T | Runs as |\n| --- | --- | --- | --- | --- |\n", page);
+  fputs(
+      "\n| Operator | Inputs | Outputs | T | CPU | GPU | GPU types |\n"
+      "| --- | --- | --- | --- | --- | --- | --- |\n",
+      page);
 }
 
 /* The registry is sorted by type, which keeps each domain together. */
@@ -164,7 +206,10 @@ int main(int argc, char** argv) {
   if (argc == 2 && strcmp(argv[1], "--write") == 0) {
     return write_page();
   }
-  RUN(the_page_is_up_to_date);
+  /* The page is that of a build with the GPU backends. */
+  if (gpu_dtypes(fer_op_find("Add")) != 0) {
+    RUN(the_page_is_up_to_date);
+  }
   RUN(every_operator_has_one_row_and_a_way_to_run);
   return 0;
 }
