@@ -1,6 +1,6 @@
 """Generates files from the API description.
 
-With no argument, rewrites the committed ones: ferrule.h and the C reference.
+With no argument, rewrites the committed ones: the headers and the C reference.
 """
 
 import argparse
@@ -16,7 +16,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 def committed_files(api: Api) -> dict[Path, str]:
     return {
-        ROOT / "capi/include/ferrule.h": c_header.render(api),
+        **{ROOT / "capi/include" / name: c_header.render(api, name) for name in api.headers()},
         ROOT / "docs/c-reference.md": reference.render(api),
     }
 
@@ -55,9 +55,11 @@ def main() -> None:
     jobs.add_argument("--check", action="store_true", help="fail if a committed file is stale")
     jobs.add_argument("--library", type=Path, metavar="FOLDER", help="write the library's glue")
     jobs.add_argument("--python", type=Path, metavar="FOLDER", help="write the CPython glue")
+    parser.add_argument("--without-gpu", action="store_true", help="leave the GPU APIs out of glue")
     arguments = parser.parse_args()
 
-    api = read_api(ROOT / "capi/description")
+    is_glue = bool(arguments.library or arguments.python)
+    api = read_api(ROOT / "capi/description", with_gpu=not (is_glue and arguments.without_gpu))
     if arguments.library:
         write(library_files(api, arguments.library))
     elif arguments.python:

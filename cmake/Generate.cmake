@@ -3,6 +3,9 @@
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
 
 set(generate "${Python_EXECUTABLE}" -B "${PROJECT_SOURCE_DIR}/capi/generate.py")
+if(NOT FERRULE_GPU)
+  list(APPEND generate --without-gpu)
+endif()
 file(GLOB generator_inputs CONFIGURE_DEPENDS
      "${PROJECT_SOURCE_DIR}/capi/*.py" "${PROJECT_SOURCE_DIR}/capi/generator/*.py"
      "${PROJECT_SOURCE_DIR}/capi/description/*.toml")

@@ -13,6 +13,8 @@ const fer_accelerator fer_gpu_accelerator = {
     .copy = fer_gpu_copy_tensor,
     .host_address = fer_gpu_host_address,
     .run_plan = fer_gpu_run_plan_of_any_size,
+    .enqueue_plan = fer_gpu_enqueue_plan,
+    .await_plan = fer_gpu_await_plan,
 };
 
 static fer_mutex opening_lock = FER_MUTEX_INIT; /* held while a device is created */
@@ -53,7 +55,9 @@ fer_status fer_gpu_new(const fer_backend* backend, const fer_gpu_driver* driver,
   if (number >= 0) {
     fer_text_append(gpu->device.name, sizeof gpu->device.name, "%d", number);
   } else {
-    fer_text_append(gpu->device.name, sizeof gpu->device.name, "adopted");
+    static atomic_uint adoptions;
+    fer_text_append(gpu->device.name, sizeof gpu->device.name, "adopted-%u",
+                    atomic_fetch_add(&adoptions, 1) + 1);
   }
   gpu->driver = driver;
   gpu->host_pool = pool;

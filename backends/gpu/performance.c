@@ -24,7 +24,7 @@ static fer_status create(fer_plan* plan, const fer_room* room) {
   const size_t most_commands = self->script.line_count + self->script.slot_count + FAULT_COPIES;
   FER_TRY(fer_arena_new(&plan->arena, self->script.slot_count, &self->slots));
   FER_TRY(fer_arena_new(&plan->arena, most_commands, &self->commands));
-  FER_TRY(fer_arena_new(&plan->arena, most_commands, &self->acts));
+  FER_TRY(fer_arena_new(&plan->arena, most_commands + 1, &self->acts));
   FER_TRY(fer_arena_defer(&plan->arena, forget_recordings, self));
   plan->device_work = self;
   return FER_OK;
@@ -47,19 +47,23 @@ static change bind_slots(const fer_performance* self, fer_value* const* slots, s
     const fer_tensor* tensor = fer_as_tensor(slots[self->script.slots[index].slot]);
     fer_gpu_buffer* buffer = tensor->on_device.buffer;
     fer_slot_binding binding = {.staged = buffer == NULL, .range.size = fer_tensor_bytes(tensor)};
-    if (binding.staged) {
+    binding.copied = buffer == NULL || buffer->opaque;
+    binding.serial = buffer != NULL ? buffer->serial : 0;
+    if (binding.copied) {
+      binding.image = buffer;
       binding.range.offset = fer_round_up(end, self->gpu->device.alignment);
       end = binding.range.offset + fer_round_up(binding.range.size, WORD_BYTES);
     } else {
-      binding.serial = buffer->serial;
       binding.range.buffer = buffer;
       binding.range.offset = tensor->on_device.offset;
     }
     const fer_slot_binding* before = &self->slots[index];
-    if (before->staged != binding.staged) {
+    /* The application may have destroyed its buffer, and got the same handle for another. */
+    const bool may_differ = buffer != NULL && buffer->foreign;
+    if (before->staged != binding.staged || before->copied != binding.copied) {
       found = OTHER_COMMANDS;
-    } else if (found == UNCHANGED &&
-               (before->serial != binding.serial || before->range.offset != binding.range.offset)) {
+    } else if (found == UNCHANGED && (may_differ || before->serial != binding.serial ||
+                                      before->range.offset != binding.range.offset)) {
       found = OTHER_BUFFERS;
     }
     self->slots[index] = binding;
@@ -80,7 +84,7 @@ static fer_gpu_range region_start(const fer_performance* self, const fer_room* r
       return (fer_gpu_range){room->scratch.memory, region->offset, 0};
     case FER_REGION_SLOT: {
       const fer_slot_binding* slot = &self->slots[region->slot];
-      return (fer_gpu_range){slot->staged ? room->boundary.memory : slot->range.buffer,
+      return (fer_gpu_range){slot->copied ? room->boundary.memory : slot->range.buffer,
                              slot->range.offset + region->offset, 0};
     }
     case FER_REGION_FAULT:
@@ -108,30 +112,34 @@ static void bind_line(const fer_performance* self, const fer_room* room, size_t 
     const fer_region* region = &line->regions[index];
     command->ranges[index] = range_of(self, room, region);
     command->rebindable = command->rebindable ||
-                          (region->kind == FER_REGION_SLOT && !self->slots[region->slot].staged);
+                          (region->kind == FER_REGION_SLOT && !self->slots[region->slot].copied);
   }
 }
 
-static void add_copy(fer_performance* self, const fer_room* room, size_t offset, size_t size,
-                     bool downloads) {
-  const fer_gpu_range staged = {room->staging.memory, offset, size};
+/* Between the boundary buffer and `image`, or for NULL the staging buffer. */
+static void add_copy(fer_performance* self, const fer_room* room, fer_gpu_buffer* image,
+                     size_t offset, size_t size, bool downloads) {
+  const fer_gpu_range outside = image != NULL ? (fer_gpu_range){image, 0, size}
+                                              : (fer_gpu_range){room->staging.memory, offset, size};
   const fer_gpu_range inside = {room->boundary.memory, offset, size};
   const bool is_first = self->command_count == self->upload_count + self->script.line_count;
   self->commands[self->command_count++] =
       (fer_gpu_command){.range_count = 2,
-                        .ranges = {downloads ? inside : staged, downloads ? staged : inside},
+                        .ranges = {downloads ? inside : outside, downloads ? outside : inside},
+                        .rebindable = image != NULL,
                         .after_barrier = downloads && is_first};
 }
 
 static void add_copies(fer_performance* self, const fer_room* room, bool downloads) {
   for (size_t index = 0; index < self->script.slot_count; index++) {
     const fer_slot_binding* slot = &self->slots[index];
-    if (slot->staged && self->script.slots[index].written == downloads) {
-      add_copy(self, room, slot->range.offset, slot->range.size, downloads);
+    if (slot->copied && self->script.slots[index].written == downloads) {
+      add_copy(self, room, slot->image, slot->range.offset, slot->range.size, downloads);
     }
   }
   if (self->script.can_fault) {
-    add_copy(self, room, fer_performance_fault_offset(self), sizeof(fer_gpu_fault), downloads);
+    add_copy(self, room, NULL, fer_performance_fault_offset(self), sizeof(fer_gpu_fault),
+             downloads);
   }
 }
 
@@ -154,10 +162,15 @@ static void cut_into_acts(fer_performance* self) {
   fer_act* act = NULL;
   double operations = 0;
   const fer_planned_call* last_call = NULL;
+  const bool may_cut = self->mode != FER_PERFORM_QUEUED;
+  if (!may_cut) {
+    act = &self->acts[self->act_count++];
+    *act = (fer_act){0};
+  }
   for (size_t index = 0; index < self->command_count; index++) {
     const bool is_dispatch = self->commands[index].pipeline != NULL;
-    if (act == NULL || act->command_count == MOST_COMMANDS_IN_AN_ACT ||
-        (is_dispatch && operations > most_operations_in_an_act)) {
+    if (act == NULL || (may_cut && (act->command_count == MOST_COMMANDS_IN_AN_ACT ||
+                                    (is_dispatch && operations > most_operations_in_an_act)))) {
       act = &self->acts[self->act_count++];
       *act = (fer_act){.first_command = index};
       operations = 0;
@@ -177,12 +190,17 @@ static fer_status record(fer_performance* self, const fer_room* room) {
   cut_into_acts(self);
   for (fer_act* act = self->acts; act < self->acts + self->act_count; act++) {
     FER_TRY(self->gpu->driver->record(self->gpu, &self->commands[act->first_command],
-                                      act->command_count, self->timed, &act->recording));
+                                      act->command_count, self->mode == FER_PERFORM_TIMED,
+                                      &act->recording));
   }
   return FER_OK;
 }
 
-static fer_status rebind(const fer_performance* self, const fer_room* room) {
+static fer_status rebind(fer_performance* self, const fer_room* room) {
+  self->command_count = 0;
+  add_copies(self, room, false);
+  self->command_count += self->script.line_count;
+  add_copies(self, room, true);
   for (size_t index = 0; index < self->script.line_count; index++) {
     if (self->commands[self->upload_count + index].rebindable) {
       bind_line(self, room, index);
@@ -196,17 +214,26 @@ static fer_status rebind(const fer_performance* self, const fer_room* room) {
   return FER_OK;
 }
 
+static bool has_staged_slot(const fer_performance* self) {
+  for (size_t index = 0; index < self->script.slot_count; index++) {
+    if (self->slots[index].staged) {
+      return true;
+    }
+  }
+  return false;
+}
+
 static fer_status bring_up_to_date(fer_performance* self, fer_room* room, fer_value* const* slots,
-                                   bool timed) {
+                                   fer_performance_mode mode) {
   size_t boundary_size = 0;
   const change found = bind_slots(self, slots, &boundary_size);
   FER_TRY(fer_room_grow(room, &room->boundary, boundary_size, FER_FOR_ACTIVATIONS));
-  if (boundary_size > SPARE_BYTES) {
+  if (self->script.can_fault || has_staged_slot(self)) {
     FER_TRY(fer_room_grow(room, &room->staging, boundary_size, FER_FOR_STAGING));
   }
-  if (found == OTHER_COMMANDS || self->act_count == 0 || self->timed != timed ||
+  if (found == OTHER_COMMANDS || self->act_count == 0 || self->mode != mode ||
       self->room_version != room->version) {
-    self->timed = timed;
+    self->mode = mode;
     self->room_version = room->version;
     return record(self, room);
   }
@@ -214,12 +241,12 @@ static fer_status bring_up_to_date(fer_performance* self, fer_room* room, fer_va
 }
 
 fer_status fer_performance_prepare(fer_plan* plan, fer_room* room, fer_value* const* slots,
-                                   bool timed, fer_performance** out_performance) {
+                                   fer_performance_mode mode, fer_performance** out_performance) {
   if (plan->device_work == NULL) {
     FER_TRY(create(plan, room));
   }
   fer_performance* self = plan->device_work;
-  const fer_status status = bring_up_to_date(self, room, slots, timed);
+  const fer_status status = bring_up_to_date(self, room, slots, mode);
   if (status != FER_OK) {
     forget_recordings(self);
   }

@@ -2,7 +2,8 @@
  *
  * A tensor on the device is bound where it lies, by commands that are rebound when it changes. One
  * on the host gets a place in the room's boundary buffer and the same in its staging buffer, and
- * the copies between those two are recorded with the rest. */
+ * the copies between those two are recorded with the rest. An image is copied to or from the
+ * boundary buffer likewise. */
 #ifndef FERRULE_BACKENDS_GPU_PERFORMANCE_H_
 #define FERRULE_BACKENDS_GPU_PERFORMANCE_H_
 
@@ -11,8 +12,10 @@
 
 /* Where one of the script's slots is bound. */
 typedef struct fer_slot_binding {
-  bool staged;
-  uint64_t serial; /* of the buffer */
+  bool copied;           /* it has a place in the boundary buffer, which is `range` */
+  bool staged;           /* and is on the host */
+  fer_gpu_buffer* image; /* or is this */
+  uint64_t serial;       /* of the buffer */
   fer_gpu_range range;
 } fer_slot_binding;
 
@@ -24,6 +27,12 @@ typedef struct fer_act {
   fer_gpu_recording* recording;
 } fer_act;
 
+typedef enum fer_performance_mode {
+  FER_PERFORM_PLAINLY,
+  FER_PERFORM_TIMED,
+  FER_PERFORM_QUEUED, /* in exactly one act */
+} fer_performance_mode;
+
 typedef struct fer_performance {
   fer_gpu* gpu;
   fer_script script;
@@ -34,7 +43,7 @@ typedef struct fer_performance {
   fer_act* acts;
   size_t act_count; /* 0 while nothing is recorded */
   uint64_t room_version;
-  bool timed;
+  fer_performance_mode mode;
 } fer_performance;
 
 /* Where the run's fer_gpu_fault is, in both the boundary buffer and the staging buffer. */
@@ -42,6 +51,6 @@ size_t fer_performance_fault_offset(const fer_performance* performance);
 
 /* Gives the plan's performance, recorded for the tensors now in `slots`. */
 fer_status fer_performance_prepare(fer_plan* plan, fer_room* room, fer_value* const* slots,
-                                   bool timed, fer_performance** out_performance);
+                                   fer_performance_mode mode, fer_performance** out_performance);
 
 #endif

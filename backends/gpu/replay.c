@@ -67,22 +67,31 @@ static fer_status perform_act(const fer_performance* performance, const fer_act*
                               const fer_call_context* context) {
   fer_gpu* gpu = performance->gpu;
   FER_TRY(fer_control_check(context->control));
-  const int64_t start = performance->timed ? fer_now() : 0;
+  const bool timed = performance->mode == FER_PERFORM_TIMED;
+  const int64_t start = timed ? fer_now() : 0;
   FER_TRY(gpu->driver->submit(gpu, act->recording));
   FER_TRY(gpu->driver->wait(gpu, act->recording));
-  return performance->timed ? add_to_profile(performance, act, context, start) : FER_OK;
+  return timed ? add_to_profile(performance, act, context, start) : FER_OK;
+}
+
+/* Brings the recordings up to date, and stages what they read of the host's. */
+static fer_status begin(fer_plan* plan, fer_room* room, fer_value* const* slots,
+                        fer_performance_mode mode, fer_performance** out_performance) {
+  FER_TRY(fer_gpu_check_process((const fer_gpu*)room->context.site.device));
+  FER_TRY(fer_performance_prepare(plan, room, slots, mode, out_performance));
+  exchange_with_host(*out_performance, room, slots, false);
+  if ((*out_performance)->script.can_fault) {
+    *staged_fault(*out_performance, room) = (fer_gpu_fault){0};
+  }
+  return FER_OK;
 }
 
 fer_status fer_gpu_run_plan(fer_plan* plan, fer_room* room, fer_value* const* slots) {
   const fer_call_context* context = &room->context;
-  FER_TRY(fer_gpu_check_process((const fer_gpu*)context->site.device));
   fer_performance* performance = NULL;
-  FER_TRY(
-      fer_performance_prepare(plan, room, slots, context->control->profile != NULL, &performance));
-  exchange_with_host(performance, room, slots, false);
-  if (performance->script.can_fault) {
-    *staged_fault(performance, room) = (fer_gpu_fault){0};
-  }
+  FER_TRY(begin(plan, room, slots,
+                context->control->profile != NULL ? FER_PERFORM_TIMED : FER_PERFORM_PLAINLY,
+                &performance));
   for (size_t index = 0; index < performance->act_count; index++) {
     FER_TRY(perform_act(performance, &performance->acts[index], context));
   }
@@ -91,4 +100,21 @@ fer_status fer_gpu_run_plan(fer_plan* plan, fer_room* room, fer_value* const* sl
   }
   exchange_with_host(performance, room, slots, true);
   return FER_OK;
+}
+
+fer_status fer_gpu_enqueue_plan(fer_plan* plan, fer_room* room, fer_value* const* slots,
+                                void* sync) {
+  fer_performance* performance = NULL;
+  FER_TRY(begin(plan, room, slots, FER_PERFORM_QUEUED, &performance));
+  fer_gpu* gpu = performance->gpu;
+  return gpu->driver->enqueue(gpu, performance->acts->recording, sync);
+}
+
+fer_status fer_gpu_await_plan(fer_plan* plan, fer_room* room, int64_t timeout) {
+  const fer_performance* performance = plan->device_work;
+  fer_gpu* gpu = performance->gpu;
+  FER_TRY(fer_gpu_check_process(gpu));
+  FER_TRY(gpu->driver->await(gpu, performance->acts->recording, timeout));
+  return performance->script.can_fault ? check_fault(plan, staged_fault(performance, room))
+                                       : FER_OK;
 }

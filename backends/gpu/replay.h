@@ -7,4 +7,8 @@
 /* As fer_accelerator's `run_plan`. */
 fer_status fer_gpu_run_plan(fer_plan* plan, fer_room* room, fer_value* const* slots);
 
+fer_status fer_gpu_enqueue_plan(fer_plan* plan, fer_room* room, fer_value* const* slots,
+                                void* sync);
+fer_status fer_gpu_await_plan(fer_plan* plan, fer_room* room, int64_t timeout);
+
 #endif

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/base/checked.h"
+#include "core/runtime/transfer.h"
 
 /* Staging comes in two sizes, so that the pool's cache usually has one. */
 enum { SMALL_STAGING = 64 << 10, LARGE_STAGING = 2 << 20 };
@@ -119,7 +120,34 @@ static fer_status copy_through_host(fer_tensor* to, const fer_tensor* from) {
   return status;
 }
 
+static bool is_image(const fer_tensor* tensor) {
+  const fer_gpu_buffer* buffer = tensor->on_device.buffer;
+  return buffer != NULL && buffer->opaque;
+}
+
+/* An image only ever exchanges all of its bytes with a buffer of its own device. */
+static fer_status copy_image(fer_tensor* to, const fer_tensor* from, fer_route* out_route) {
+  const fer_tensor* image = is_image(from) ? from : to;
+  fer_gpu* gpu = fer_pool_device(image->on_device.pool);
+  fer_tensor* between = NULL;
+  FER_TRY(fer_tensor_new_in(gpu->host_pool, image->on_device.pool, FER_FOR_SCRATCH, image->dtype,
+                            &image->shape, &between));
+  const fer_gpu_range pixels = range_of(image);
+  const fer_gpu_range bytes = range_of(between);
+  fer_status status = image == from ? copy_now(gpu, &bytes, &pixels)
+                                    : fer_gpu_copy_tensor(between, from, out_route);
+  if (status == FER_OK) {
+    status = image == from ? fer_gpu_copy_tensor(to, between, out_route)
+                           : copy_now(gpu, &pixels, &bytes);
+  }
+  fer_release(between);
+  return status;
+}
+
 fer_status fer_gpu_copy_tensor(fer_tensor* to, const fer_tensor* from, fer_route* out_route) {
+  if (is_image(from) || is_image(to)) {
+    return copy_image(to, from, out_route);
+  }
   const fer_gpu_range source = range_of(from);
   const fer_gpu_range target = range_of(to);
   *out_route = FER_ROUTE_STAGED;

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 
+MAIN_HEADER = "ferrule.h"
+
+
 class Kind(Enum):
     """How a value crosses the ABI."""
 
@@ -32,6 +35,8 @@ class Parameter:
     # The array whose count this array shares, if it has none of its own.
     counted_by: str | None = None
     doc: str = ""
+    # Another API's C type for it, or for its items. Bindings see only `type`.
+    foreign: str | None = None
 
     @property
     def count_name(self) -> str | None:
@@ -101,6 +106,9 @@ class Topic:
     title: str
     doc: str
     version: str
+    header: str
+    # The headers of other APIs that it needs. A build without GPUs leaves such a topic out.
+    includes: tuple[str, ...]
     handles: tuple[Handle, ...]
     enumerations: tuple[Enumeration, ...]
     records: tuple[Record, ...]
@@ -120,6 +128,9 @@ class Plugin:
 class Api:
     topics: tuple[Topic, ...]
     plugin: Plugin
+
+    def headers(self) -> list[str]:
+        return list(dict.fromkeys(topic.header for topic in self.topics))
 
     def handles(self) -> Iterator[Handle]:
         for topic in self.topics:

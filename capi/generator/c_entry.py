@@ -16,7 +16,7 @@ def render_prototypes(api: Api) -> str:
         f"/* {c_syntax.NOTICE} */",
         "#ifndef FERRULE_BODIES_H_",
         "#define FERRULE_BODIES_H_",
-        '#include "ferrule.h"',
+        *(f'#include "{header}"' for header in api.headers()),
         "extern const fer_plugin_api fer_plugin_table;",
     ]
     for function in api.functions():
@@ -91,6 +91,8 @@ def missing(item: Parameter) -> str | None:
         return None
     if item.kind in NEVER_NULL:
         return f"{item.name} == NULL"
+    if item.foreign and item.kind is not Kind.ARRAY and item.type != "int32":
+        return f"{item.name} == 0"
     if item.kind in {Kind.BYTES, Kind.ARRAY}:
         count = item.count_name or f"{item.counted_by}_count"
         return f"{item.name} == NULL && {count} != 0"

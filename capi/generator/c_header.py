@@ -1,44 +1,46 @@
 """Writes ferrule.h."""
 
 from generator import c_syntax
-from generator.api import Api, Topic
+from generator.api import MAIN_HEADER, Api, Topic
 from generator.c_syntax import comment
 
-OPENING = """\
-#ifndef FERRULE_H_
-#define FERRULE_H_
-
-/* clang-format off */
-
+PREAMBLE = """\
 #include <stdint.h>
 
 #if defined(__GNUC__)
 #define FER_API __attribute__((visibility("default")))
 #else
 #define FER_API
-#endif
-
-#ifdef __cplusplus
-extern "C" {
 #endif"""
 
-CLOSING = """\
-#ifdef __cplusplus
-}
-#endif
 
-/* clang-format on */
+def render(api: Api, header: str) -> str:
+    topics = [topic for topic in api.topics if topic.header == header]
+    blocks = [block for topic in topics for block in topic_blocks(topic)]
+    if header == MAIN_HEADER:
+        plugin = c_syntax.declare_plugin(api.plugin, "FER_API ")
+        blocks.append(f"{comment(api.plugin.doc)}\n{plugin}")
+        return frame(header, "Ferrule's C interface.", PREAMBLE, blocks)
+    includes = [f"#include <{name}>" for topic in topics for name in topic.includes]
+    preamble = "\n".join([*includes, "", f'#include "{MAIN_HEADER}"'])
+    return frame(header, f"Ferrule's C interface for {topics[0].title}.", preamble, blocks)
 
-#endif /* FERRULE_H_ */
-"""
 
-
-def render(api: Api) -> str:
-    blocks = [comment(f"Ferrule's C interface.\n\n{c_syntax.NOTICE}"), OPENING]
-    for topic in api.topics:
-        blocks += topic_blocks(topic)
-    blocks.append(f"{comment(api.plugin.doc)}\n{c_syntax.declare_plugin(api.plugin, 'FER_API ')}")
-    return "\n\n".join([*blocks, CLOSING])
+def frame(header: str, title: str, preamble: str, blocks: list[str]) -> str:
+    guard = header.upper().replace(".", "_") + "_"
+    return "\n\n".join(
+        [
+            comment(f"{title}\n\n{c_syntax.NOTICE}"),
+            f"#ifndef {guard}\n#define {guard}",
+            "/* clang-format off */",
+            preamble,
+            '#ifdef __cplusplus\nextern "C" {\n#endif',
+            *blocks,
+            "#ifdef __cplusplus\n}\n#endif",
+            "/* clang-format on */",
+            f"#endif /* {guard} */\n",
+        ]
+    )
 
 
 def topic_blocks(topic: Topic) -> list[str]:

@@ -14,10 +14,18 @@ FIXED_TYPES = {
     Kind.PATH: "const char*",
     Kind.BYTES: "const void*",
 }
-ARRAY_TYPES = {"int64": "const int64_t*", "double": "const double*", "string": "const char* const*"}
+ARRAY_TYPES = {
+    "int64": "const int64_t*",
+    "uint64": "const uint64_t*",
+    "double": "const double*",
+    "pointer": "void* const*",
+    "string": "const char* const*",
+}
 
 
 def c_type(parameter: Parameter) -> str:
+    if parameter.foreign:
+        return f"const {parameter.foreign}*" if parameter.kind is Kind.ARRAY else parameter.foreign
     if parameter.kind is Kind.NUMBER:
         return NUMBER_TYPES[parameter.type]
     if parameter.kind is Kind.HANDLE:

@@ -1,5 +1,7 @@
 """Writes the generated half of the CPython extension, on the helpers of python/native/glue.h."""
 
+from dataclasses import replace
+
 from generator import c_syntax
 from generator.api import Api, Function, Handle, Kind, Parameter, Record
 from generator.names import class_name
@@ -16,6 +18,7 @@ def constants(api: Api) -> list[str]:
 
 def render_header(api: Api) -> str:
     lines = [f"/* {c_syntax.NOTICE} */", "#pragma once", '#include "python/native/glue.h"']
+    lines += [f'#include "{header}"' for header in api.headers()]
     lines += [f"extern glue_class glue_{handle.name}_class;" for handle in api.handles()]
     lines += [
         f"PyObject* glue_give_{record.name}(const fer_{record.name}* record);"
@@ -58,9 +61,16 @@ PyObject* glue_give_{name}(const fer_{name}* record) {{
 }}"""
 
 
+def plain(item: Parameter) -> Parameter:
+    """`item` with the built-in type that Python's side of it has."""
+    return replace(item, foreign=None)
+
+
 def to_python(item: Parameter, prefix: str) -> str:
     """An expression that makes a new reference to `item`, which is held in `prefix` + its name."""
     value = prefix + item.name
+    if item.foreign:
+        value = f"({c_syntax.c_type(plain(item))}){value}"
     match item.kind:
         case Kind.HANDLE:
             return f"glue_give_handle(&glue_{item.type}_class, {value})"
@@ -84,7 +94,7 @@ def from_python(item: Parameter, argument: str) -> str:
     match item.kind:
         case Kind.HANDLE:
             take = f"({item.name} = glue_take_handle(&glue_{item.type}_class, {argument})) != NULL"
-        case Kind.ARRAY if item.type in {"int64", "double"}:
+        case Kind.ARRAY if item.type in {"int64", "uint64", "double", "pointer"}:
             take = f"glue_take_{item.type}_array(&kept, {argument}, {targets})"
         case Kind.ARRAY:
             handle_class = f"&glue_{item.type}_class"
@@ -111,7 +121,7 @@ def wrapper(function: Function) -> str:
     declarations = [
         f"{spelling} {name} = 0;"
         for item in function.takes
-        for spelling, name in c_syntax.variables(item)
+        for spelling, name in c_syntax.variables(plain(item))
     ]
     for item in function.gives:
         for spelling, name in c_syntax.variables(item):
@@ -120,8 +130,10 @@ def wrapper(function: Function) -> str:
 
     conditions = [f'glue_check_count("{function.name}", argument_count, {len(function.takes)})']
     conditions += [from_python(item, f"arguments[{i}]") for i, item in enumerate(function.takes)]
-    names = [name for _, name in c_syntax.c_parameters(function)]
-    arguments = ", ".join(f"&{name}" if name.startswith("out_") else name for name in names)
+    arguments = ", ".join(
+        f"&{name}" if name.startswith("out_") else f"({spelling}){name}"
+        for spelling, name in c_syntax.c_parameters(function)
+    )
     call = f"fer_{function.name}({arguments})"
     if function.returns:
         call = f"{c_syntax.return_type(function)} returned_result = {call}"

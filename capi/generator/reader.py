@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from generator.api import (
+    MAIN_HEADER,
     Api,
     Constant,
     Enumeration,
@@ -19,7 +20,8 @@ from generator.api import (
 )
 
 Table = dict[str, Any]
-Kinds = dict[str, Kind]
+# What a type's name stands for: a kind, or the built-in type behind a foreign one.
+Kinds = dict[str, Kind | str]
 
 BUILT_IN_KINDS: Kinds = {
     "int32": Kind.NUMBER,
@@ -38,20 +40,25 @@ DECLARED_KINDS = {
     "records": Kind.RECORD,
     "callbacks": Kind.CALLBACK,
 }
+ARRAY_ITEMS = ("int64", "uint64", "double", "pointer", "string")
 FUNCTION_KEYS = {"doc", "takes", "gives", "returns", "blocks", "by_hand"}
-PARAMETER = re.compile(r"(?P<name>\w+): (?P<type>\w+)(?P<array>\[(?P<count>\w*)\])?(?P<null>\?)?")
+PARAMETER = re.compile(
+    r"(?P<name>\w+): (?P<type>[\w *]+)(?P<array>\[(?P<count>\w*)\])?(?P<null>\?)?"
+)
 
 
 class DescriptionError(Exception):
     """The description breaks one of its own rules."""
 
 
-def read_api(folder: Path) -> Api:
+def read_api(folder: Path, with_gpu: bool = True) -> Api:
     """Reads every description file of `folder`, in the order of their `order` keys."""
     tables = [tomllib.loads(path.read_text("utf-8")) for path in sorted(folder.glob("*.toml"))]
+    tables = [table for table in tables if with_gpu or "includes" not in table]
     tables.sort(key=lambda table: table["order"])
     kinds = dict(BUILT_IN_KINDS)
     for table in tables:
+        kinds.update(table.get("foreign", {}))
         for section, kind in DECLARED_KINDS.items():
             kinds.update(dict.fromkeys(table.get(section, {}), kind))
     topics = tuple(read_topic(table, kinds) for table in tables)
@@ -75,6 +82,8 @@ def read_topic(table: Table, kinds: Kinds) -> Topic:
         title=table["title"],
         doc=table["doc"],
         version=table["version"],
+        header=table.get("header", MAIN_HEADER),
+        includes=tuple(table.get("includes", [])),
         handles=tuple(read_handle(*item) for item in entries("handles")),
         enumerations=tuple(read_enumeration(*item) for item in entries("enums")),
         records=tuple(read_record(*item, kinds) for item in entries("records")),
@@ -118,13 +127,17 @@ def read_parameter(text: str, kinds: Kinds, doc: str = "") -> Parameter:
         raise DescriptionError(f'"{text}": expected "name: type"')
     if match["type"] not in kinds:
         raise DescriptionError(f'"{text}": no such type')
-    is_handle = kinds[match["type"]] is Kind.HANDLE
-    if match["array"] and not is_handle and match["type"] not in {"int64", "double", "string"}:
-        raise DescriptionError(f'"{text}": only int64, double, string and handles make arrays')
+    kind = kinds[match["type"]]
+    foreign, name = (match["type"], kind) if isinstance(kind, str) else (None, match["type"])
+    kind = kinds[name]
+    assert isinstance(kind, Kind)
+    if match["array"] and kind is not Kind.HANDLE and name not in ARRAY_ITEMS:
+        raise DescriptionError(f'"{text}": only {", ".join(ARRAY_ITEMS)} and handles make arrays')
     return Parameter(
         name=match["name"],
-        kind=Kind.ARRAY if match["array"] else kinds[match["type"]],
-        type=match["type"],
+        kind=Kind.ARRAY if match["array"] else kind,
+        type=name,
+        foreign=foreign,
         nullable=bool(match["null"]),
         counted_by=match["count"] or None,
         doc=doc,

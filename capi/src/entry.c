@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "core/graph/dtype.h"
+
 fer_status fer_entry_refuse(const char* function, const char* reason) {
   return fer_fail(FER_INVALID_ARGUMENT, "%s: %s", function, reason);
 }
@@ -71,4 +73,20 @@ fer_status fer_entry_retain_pool(fer_allocator* allocator, fer_pool** out_pool) 
   FER_TRY(require_host_memory(allocator));
   *out_pool = fer_retain(allocator);
   return allocator != NULL ? FER_OK : fer_pool_new(NULL, 0, out_pool);
+}
+
+fer_status fer_entry_check_dtype(fer_dtype dtype) {
+  if (!fer_dtype_is_valid(dtype)) {
+    return fer_fail(FER_INVALID_ARGUMENT, "%" PRId32 " is no FER_DTYPE_ code", dtype);
+  }
+  return FER_OK;
+}
+
+fer_status fer_entry_check_plain_dtype(fer_dtype dtype) {
+  if (dtype == FER_STRING) {
+    return fer_fail(FER_INVALID_ARGUMENT,
+                    "strings are not plain memory; use fer_tensor_create_strings, "
+                    "fer_tensor_get_string or fer_tensor_clone");
+  }
+  return fer_entry_check_dtype(dtype);
 }

@@ -15,6 +15,11 @@ void fer_entry_copy_record(void* to, const void* from, size_t size);
 /* Checks that `index` names one of `count` things, each called `noun`. */
 fer_status fer_entry_check_index(const char* noun, uint64_t index, uint64_t count);
 
+fer_status fer_entry_check_dtype(fer_dtype dtype);
+
+/* The same, and refuses strings. */
+fer_status fer_entry_check_plain_dtype(fer_dtype dtype);
+
 /* Checks that the dimensions make a concrete shape within the limits. */
 fer_status fer_entry_read_shape(const int64_t* dims, uint64_t rank, fer_shape* out_shape);
 

@@ -15,22 +15,6 @@ int32_t fer_api_dtype_get_bits(fer_dtype dtype) {
   return fer_dtype_is_valid(dtype) && dtype != FER_STRING ? fer_dtype_bits(dtype) : 0;
 }
 
-static fer_status check_dtype(fer_dtype dtype) {
-  if (!fer_dtype_is_valid(dtype)) {
-    return fer_fail(FER_INVALID_ARGUMENT, "%" PRId32 " is no FER_DTYPE_ code", dtype);
-  }
-  return FER_OK;
-}
-
-static fer_status check_has_bytes(fer_dtype dtype) {
-  if (dtype == FER_STRING) {
-    return fer_fail(FER_INVALID_ARGUMENT,
-                    "strings are not plain memory; use fer_tensor_create_strings, "
-                    "fer_tensor_get_string or fer_tensor_clone");
-  }
-  return check_dtype(dtype);
-}
-
 static fer_text tensor_text(const fer_tensor* tensor) {
   const fer_type type = fer_value_type(&tensor->value);
   return fer_type_text(&type);
@@ -67,7 +51,7 @@ static fer_status move_into(fer_allocator* allocator, fer_tensor** tensor) {
 fer_status fer_api_tensor_create(fer_allocator* allocator, fer_dtype dtype, const int64_t* shape,
                                  uint64_t shape_count, fer_tensor** out_tensor) {
   fer_shape checked;
-  FER_TRY(check_dtype(dtype));
+  FER_TRY(fer_entry_check_dtype(dtype));
   FER_TRY(fer_entry_read_shape(shape, shape_count, &checked));
   fer_pool* pool = NULL;
   FER_TRY(fer_entry_retain_pool(on_host(allocator), &pool));
@@ -82,7 +66,7 @@ fer_status fer_api_tensor_create_from(fer_allocator* allocator, fer_dtype dtype,
                                       const int64_t* shape, uint64_t shape_count, const void* data,
                                       uint64_t data_size, fer_tensor** out_tensor) {
   fer_shape checked;
-  FER_TRY(check_has_bytes(dtype));
+  FER_TRY(fer_entry_check_plain_dtype(dtype));
   FER_TRY(fer_entry_read_shape(shape, shape_count, &checked));
   const size_t size = fer_dtype_bytes(dtype, fer_shape_count(&checked));
   if (data_size != size) {
@@ -184,7 +168,7 @@ fer_status fer_api_tensor_wrap(fer_allocator* allocator, fer_dtype dtype, const 
                                fer_tensor** out_tensor) {
   static _Alignas(FER_ALIGNMENT) char no_elements[1];
   fer_shape checked;
-  FER_TRY(check_has_bytes(dtype));
+  FER_TRY(fer_entry_check_plain_dtype(dtype));
   FER_TRY(fer_entry_read_shape(shape, shape_count, &checked));
   if (strides != NULL && fer_dtype_in(dtype, FER_PACKED_DTYPES)) {
     return fer_fail(FER_INVALID_ARGUMENT, "%s is packed, and so cannot have strides",
@@ -216,7 +200,7 @@ fer_status fer_api_tensor_clone(fer_tensor* tensor, fer_allocator* allocator,
 
 fer_status fer_api_tensor_copy(fer_tensor* source, fer_tensor* destination,
                                fer_copy_route* out_route) {
-  FER_TRY(check_has_bytes(source->dtype));
+  FER_TRY(fer_entry_check_plain_dtype(source->dtype));
   FER_TRY(check_writable(destination));
   if (source->dtype != destination->dtype ||
       !fer_shapes_equal(&source->shape, &destination->shape)) {
@@ -252,7 +236,7 @@ fer_status fer_api_tensor_get_info(fer_tensor* tensor, fer_tensor_info* out_info
 }
 
 fer_status fer_api_tensor_map(fer_tensor* tensor, int32_t writable, void** out_data) {
-  FER_TRY(check_has_bytes(tensor->dtype));
+  FER_TRY(fer_entry_check_plain_dtype(tensor->dtype));
   if (writable) {
     FER_TRY(check_writable(tensor));
   }
@@ -269,7 +253,7 @@ fer_status fer_api_tensor_map(fer_tensor* tensor, int32_t writable, void** out_d
 
 fer_status fer_api_tensor_unmap(fer_tensor* tensor) {
   fer_pool* pool = NULL;
-  FER_TRY(check_has_bytes(tensor->dtype));
+  FER_TRY(fer_entry_check_plain_dtype(tensor->dtype));
   FER_TRY(fer_entry_small_pool(NULL, &pool));
   return fer_tensor_end_access(pool, tensor);
 }

@@ -253,6 +253,10 @@ bool fer_tensors_overlap(const fer_tensor* a, const fer_tensor* b) {
       end[side] += (uintptr_t)fer_max(span, 0);
     }
   }
-  return a->count > 0 && b->count > 0 && a->on_device.buffer == b->on_device.buffer &&
-         begin[0] < end[1] && begin[1] < end[0];
+  const bool wrap_the_same = a->on_device.handle != 0 &&
+                             a->on_device.handle == b->on_device.handle &&
+                             fer_tensor_device(a) == fer_tensor_device(b);
+  return a->count > 0 && b->count > 0 &&
+         (a->on_device.buffer == b->on_device.buffer || wrap_the_same) && begin[0] < end[1] &&
+         begin[1] < end[0];
 }

@@ -16,6 +16,7 @@ typedef struct fer_device_place {
   fer_pool* pool; /* one of that device; owned. NULL on the host */
   void* buffer;   /* the backend's object */
   size_t offset;
+  uint64_t handle; /* the application's own for the buffer, or 0; many objects may wrap one */
 
   /* While it is mapped through a copy on the host. */
   struct fer_tensor* mirror;

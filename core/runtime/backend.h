@@ -83,6 +83,12 @@ typedef struct fer_accelerator {
   /* Runs a plan to its end, in place of its kernels' `run`. The room has grown to fit it, and each
    * of its imports and exports is in `slots`, either on the host or on this device. */
   fer_status (*run_plan)(struct fer_plan* plan, struct fer_room* room, fer_value* const* slots);
+
+  /* The same without waiting, in the order that the backend's own `sync` asks for. No export is on
+   * the host. `await_plan` follows, until it gives anything but FER_TIMED_OUT. */
+  fer_status (*enqueue_plan)(struct fer_plan* plan, struct fer_room* room, fer_value* const* slots,
+                             void* sync);
+  fer_status (*await_plan)(struct fer_plan* plan, struct fer_room* room, int64_t timeout);
 } fer_accelerator;
 
 struct fer_backend {

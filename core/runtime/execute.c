@@ -32,6 +32,10 @@ static fer_status fetch_imports(fer_workspace* workspace, const fer_stretch* str
     fer_tensor* tensor = fer_as_tensor(workspace->slots[wire->slot]);
     if (tensor != NULL && tensor->on_device.pool != NULL && wire->is_read &&
         !is_usable_at(site, tensor)) {
+      if (workspace->deferral != NULL) {
+        FER_TRY(fer_deferral_refuse_fetch(workspace->deferral, stretch, wire));
+        continue;
+      }
       fer_tensor* copy = NULL;
       FER_TRY(fer_tensor_new_copy_in(host->pool, site->pool, FER_FOR_ACTIVATIONS, tensor, &copy));
       workspace->slots[wire->slot] = &copy->value;
@@ -42,8 +46,12 @@ static fer_status fetch_imports(fer_workspace* workspace, const fer_stretch* str
 }
 
 /* A new tensor goes on the site's device if that is where it is wanted, and else on the host. */
-static fer_pool* pool_for_export(const fer_site* site, fer_pool* host_pool, const fer_wire* wire,
-                                 const fer_output_request* request) {
+static fer_pool* pool_for_export(const fer_workspace* workspace, const fer_site* site,
+                                 const fer_wire* wire, const fer_output_request* request) {
+  fer_pool* host_pool = workspace->pool;
+  if (workspace->deferral != NULL) {
+    return site->pool;
+  }
   if (request == NULL) {
     return wire->stays_on_device ? site->pool : host_pool;
   }
@@ -65,11 +73,14 @@ static fer_status create_export(fer_workspace* workspace, const fer_site* site,
     FER_TRY(fer_check_bound_shape(&workspace->program->model->document.outputs[output], tensor,
                                   &type->shape));
   }
-  if (tensor != NULL && is_usable_at(site, tensor)) {
+  const bool needs_a_wait = workspace->deferral != NULL && tensor != NULL &&
+                            fer_tensor_device(tensor) == NULL &&
+                            fer_pool_device(site->pool) != NULL;
+  if (tensor != NULL && is_usable_at(site, tensor) && !needs_a_wait) {
     fer_retain(tensor);
   } else {
     FER_TRY(fer_tensor_new_in(
-        workspace->pool, pool_for_export(site, workspace->pool, export->wire, request),
+        workspace->pool, pool_for_export(workspace, site, export->wire, request),
         output >= 0 ? FER_FOR_TENSORS : FER_FOR_ACTIVATIONS, type->dtype, &type->shape, &tensor));
   }
   if (export->fact.data != NULL) {
@@ -127,6 +138,9 @@ static fer_status run_static(fer_workspace* workspace, const fer_stretch* stretc
     FER_TRY(create_export(workspace, &room->context.site, &plan->exports[index]));
   }
   const fer_accelerator* accelerator = room->context.site.device->backend->accelerator;
+  if (accelerator != NULL && workspace->deferral != NULL) {
+    return fer_deferral_keep(workspace->deferral, plan, room);
+  }
   return accelerator != NULL ? accelerator->run_plan(plan, room, workspace->slots)
                              : run_on_host(plan, room, workspace->slots);
 }

@@ -23,6 +23,7 @@ static void drop_everything(fer_run* run) {
 static void destroy_run(void* self) {
   fer_run* run = self;
   fer_session* session = run->session;
+  fer_run_settle(run, -1);
   if (run->results != NULL) {
     drop_everything(run);
   }
@@ -87,11 +88,25 @@ static fer_status check_index(const fer_run* run, const char* what, int index, i
   return fer_run_require_idle(run);
 }
 
+static fer_status check_device(const fer_run* run, const char* role, const fer_port* port,
+                               const fer_tensor* tensor) {
+  const fer_device* device = tensor != NULL ? fer_tensor_device(tensor) : NULL;
+  fer_pool* unused = NULL;
+  if (device != NULL && fer_session_pool_on(run->session, device, &unused) != FER_OK) {
+    return fer_fail(FER_INVALID_INPUT,
+                    "%s \"%.200s\": the tensor is on %s, another device than the session's; copy "
+                    "it to one that the session uses",
+                    role, port->name, device->name);
+  }
+  return FER_OK;
+}
+
 fer_status fer_run_put_input(fer_run* run, int index, fer_value* value) {
   FER_TRY(check_index(run, "input", index, run->document->input_count));
   if (value != NULL) {
     const fer_type given = fer_value_type(value);
     FER_TRY(fer_port_check(&run->document->inputs[index], "input", &given));
+    FER_TRY(check_device(run, "input", &run->document->inputs[index], fer_as_tensor(value)));
   }
   fer_value* previous = run->inputs[index];
   run->inputs[index] = fer_retain(value);
@@ -121,6 +136,7 @@ fer_status fer_run_put_output(fer_run* run, int index, fer_tensor* tensor) {
   FER_TRY(check_index(run, "output", index, run->document->output_count));
   if (tensor != NULL) {
     FER_TRY(check_output_tensor(&run->session->outputs[index], tensor));
+    FER_TRY(check_device(run, "output", &run->session->outputs[index], tensor));
   }
   fer_tensor* previous = run->requests[index].bound;
   run->requests[index].bound = fer_retain(tensor);

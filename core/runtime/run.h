@@ -36,8 +36,17 @@ fer_status fer_run_now(fer_run* run);
  * called on that thread once fer_run_await() would no longer block. */
 fer_status fer_run_start(fer_run* run, void (*on_done)(void* context), void* context);
 
-/* Gives the status of the last started run, and makes its error this thread's; or FER_TIMED_OUT if
- * it is still in flight after `timeout` nanoseconds. A negative timeout never expires. */
+/* Does the host's part of the run, and queues the rest on the session's one device of `backend`,
+ * whose own `sync` says in what order. Results exist at once, and unbound ones are on the device. A
+ * run that would need the host midway is FER_UNSUPPORTED; a failure queues nothing.
+ *
+ * The run does not count as in flight. It holds its workspace and tensors until fer_run_await()
+ * sees it done; its next run, and its end, wait for that. */
+fer_status fer_run_enqueue(fer_run* run, const fer_backend* backend, void* sync);
+
+/* Gives the status of the last started or queued run, and makes its error this thread's; or
+ * FER_TIMED_OUT if it is still in flight after `timeout` nanoseconds. A negative timeout never
+ * expires. */
 fer_status fer_run_await(fer_run* run, int64_t timeout);
 
 /* Makes the run in flight, if any, stop with FER_CANCELLED before its next node. */

@@ -138,12 +138,47 @@ static fer_status deliver(fer_run* run, int index) {
   return FER_OK;
 }
 
-static fer_status begin_control(fer_run* run, const fer_program* program) {
+/* Nothing can be copied for a queued run, so its device must have written each result in place. */
+static fer_status deliver_queued(fer_run* run, int index, const fer_deferral* deferral) {
+  const fer_output_request* request = &run->requests[index];
+  fer_value* result = run->results[index];
+  const fer_tensor* tensor = fer_as_tensor(result);
+  const bool is_on_host = tensor == NULL || fer_tensor_device(tensor) == NULL;
+  const fer_device* target = request->bound != NULL ? fer_tensor_device(request->bound) : NULL;
+  const bool stays_on_host =
+      is_on_host && target == NULL && (request->bound != NULL || request->device_pool == NULL);
+  if (!request->wanted || stays_on_host) {
+    return deliver(run, index);
+  }
+  const char* name = run->document->outputs[index].name;
+  if (!is_on_host && request->bound != NULL && target != deferral->site.device) {
+    return fer_fail(FER_INVALID_INPUT,
+                    "output \"%.200s\": a queued run cannot write to %s; bind a tensor on %s", name,
+                    target != NULL ? target->name : "the host's memory",
+                    deferral->site.device->name);
+  }
+  bool is_in_place = !is_on_host && fer_deferral_produces(deferral, result) &&
+                     (request->bound == NULL || request->bound == tensor);
+  for (int earlier = 0; earlier < index; earlier++) {
+    is_in_place = is_in_place && run->results[earlier] != result;
+  }
+  if (!is_in_place) {
+    return fer_fail(FER_UNSUPPORTED,
+                    "output \"%.200s\" is %s, so a queued run cannot put it on %s; leave it out of "
+                    "the selection, or execute the run instead",
+                    name, is_on_host ? "computed on the host" : "an input or another output",
+                    deferral->site.device->name);
+  }
+  return FER_OK;
+}
+
+static fer_status begin_control(fer_run* run, const fer_workspace* workspace) {
+  const fer_program* program = workspace->program;
   fer_control* control = &run->control;
   const size_t step_count = program->routines.step_count;
   control->next_look = 0;
   control->profile = NULL;
-  if (!run->profiling) {
+  if (!run->profiling || workspace->deferral != NULL) {
     return FER_OK;
   }
   if (run->profile == NULL || run->profile_capacity < step_count) {
@@ -160,7 +195,8 @@ static fer_status begin_control(fer_run* run, const fer_program* program) {
 
 static fer_status attempt(fer_run* run, fer_workspace* workspace) {
   const fer_routine* main = workspace->program->routines.main;
-  FER_TRY(begin_control(run, workspace->program));
+  fer_deferral* deferral = workspace->deferral;
+  FER_TRY(begin_control(run, workspace));
   fer_status status = load_inputs(run, workspace);
   if (status == FER_OK) {
     status = fer_execute(workspace, main, run->results);
@@ -168,7 +204,13 @@ static fer_status attempt(fer_run* run, fer_workspace* workspace) {
     fer_clear_slots(workspace, main);
   }
   for (int index = 0; status == FER_OK && index < run->document->output_count; index++) {
-    status = deliver(run, index);
+    status = deferral != NULL ? deliver_queued(run, index, deferral) : deliver(run, index);
+  }
+  if (status == FER_OK && deferral != NULL) {
+    status = fer_deferral_hand_over(deferral);
+  }
+  if (status != FER_OK && deferral != NULL) {
+    fer_deferral_forget(deferral);
   }
   if (status != FER_OK) {
     fer_run_drop_results(run);
@@ -192,28 +234,35 @@ static fer_status attempt_with_eviction(fer_run* run, fer_workspace* workspace) 
   return status;
 }
 
-static fer_status perform(fer_run* run) {
+static fer_status perform(fer_run* run, fer_deferral* deferral) {
   fer_run_drop_results(run);
   run->profiled = NULL;
   FER_TRY(check_bound_outputs(run));
   fer_workspace* workspace = NULL;
   FER_TRY(fer_session_take_workspace(run->session, feeds_an_initializer(run), &workspace));
   fer_workspace_assign(workspace, &run->control, run->requests);
+  workspace->deferral = deferral;
+  if (deferral != NULL) {
+    deferral->workspace = workspace;
+  }
   const fer_status status = attempt_with_eviction(run, workspace);
   fer_workspace_assign(workspace, NULL, NULL);
+  workspace->deferral = NULL;
   if (status == FER_OUT_OF_MEMORY) {
     fer_raise_need_to_whole_run(run, workspace);
   }
-  fer_session_return_workspace(run->session, workspace);
+  if (deferral == NULL || status != FER_OK) {
+    fer_session_return_workspace(run->session, workspace);
+  }
   return status;
 }
 
-fer_status fer_run_perform(fer_run* run) {
+fer_status fer_run_perform(fer_run* run, fer_deferral* deferral) {
   if (run->session->reservation == NULL) {
-    return perform(run);
+    return perform(run, deferral);
   }
   fer_reservation* outer = fer_reservation_draw_on(run->session->reservation);
-  const fer_status status = perform(run);
+  const fer_status status = perform(run, deferral);
   fer_reservation_draw_on(outer);
   return status;
 }

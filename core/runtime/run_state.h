@@ -26,6 +26,8 @@ struct fer_run {
   fer_error* outcome;  /* NULL until a run is first started */
   void (*on_done)(void* context);
   void* on_done_context;
+
+  fer_deferral queued; /* has a workspace until the device is seen to be done; guarded by `lock` */
 };
 
 /* Fails if the run is in flight. */
@@ -37,7 +39,11 @@ void fer_run_drop_results(fer_run* run);
  * limit that all of the run needs, as far as that can be found out. */
 void fer_raise_need_to_whole_run(const fer_run* run, const fer_workspace* workspace);
 
-/* The run itself, once it is marked as in flight. */
-fer_status fer_run_perform(fer_run* run);
+/* The run itself, once it is marked as in flight. With a `deferral`, the device's part is only
+ * queued, and on success the deferral keeps the workspace. */
+fer_status fer_run_perform(fer_run* run, fer_deferral* deferral);
+
+/* Waits for what is queued on a device, if anything, and lets go of what that held. */
+fer_status fer_run_settle(fer_run* run, int64_t timeout);
 
 #endif

@@ -3,6 +3,7 @@
 #ifndef FERRULE_CORE_RUNTIME_WORKSPACE_H_
 #define FERRULE_CORE_RUNTIME_WORKSPACE_H_
 
+#include "core/runtime/deferral.h"
 #include "core/runtime/program.h"
 #include "core/runtime/room.h"
 
@@ -28,6 +29,7 @@ typedef struct fer_workspace {
   bool* needed_slots;
 
   const fer_output_request* requests; /* during a run: by output of the model */
+  fer_deferral* deferral;             /* during a run that is to be queued */
   bool has_run;
   struct fer_workspace* next;
 } fer_workspace;

@@ -74,7 +74,7 @@ for _name in __all__:
 if not _typing.TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        """Imports `ferrule.backend` on first use, since it needs the `onnx` package."""
-        if name == "backend":
-            return _importlib.import_module("ferrule.backend")
+        """Imports submodules on first use. `backend` needs the `onnx` package."""
+        if name in {"backend", "vulkan"}:
+            return _importlib.import_module(f"ferrule.{name}")
         raise AttributeError(f"module 'ferrule' has no attribute {name!r}")

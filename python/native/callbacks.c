@@ -174,12 +174,64 @@ static PyObject* run_submit_with_callback(PyObject* module, PyObject* arguments)
   return Py_NewRef(Py_None);
 }
 
+#ifdef FERRULE_VULKAN_H_
+/* The context of both queue callbacks is the tuple (lock, unlock). */
+static void call_item_in_python(void* context, Py_ssize_t index) {
+  if (Py_IsInitialized()) {
+    const visit entered = begin_visit();
+    PyObject* callable = PyTuple_GetItem(context, index);
+    end_visit(entered, callable, PyObject_CallNoArgs(callable));
+  }
+}
+
+static void lock_in_python(void* context) { call_item_in_python(context, 0); }
+static void unlock_in_python(void* context) { call_item_in_python(context, 1); }
+
+static int take_address(PyObject* object, void* out_address) {
+  return glue_take_pointer(object, out_address);
+}
+
+static PyObject* vulkan_adopt_device(PyObject* module, PyObject* arguments) {
+  (void)module;
+  void* entry = NULL;
+  void* instance = NULL;
+  void* physical = NULL;
+  void* logical = NULL;
+  void* queue = NULL;
+  int family = 0;
+  const char* enabled = NULL;
+  PyObject* guard = NULL;
+  if (!PyArg_ParseTuple(arguments, "O&O&O&O&iO&sO", take_address, &entry, take_address, &instance,
+                        take_address, &physical, take_address, &logical, &family, take_address,
+                        &queue, &enabled, &guard)) {
+    return NULL;
+  }
+  const bool locks = guard != Py_None;
+  if (locks) {
+    glue_expect_callbacks_under_locks();
+  }
+  fer_device* device = NULL;
+  if (!glue_check(fer_vulkan_adopt_device(
+          (PFN_vkGetInstanceProcAddr)entry, instance, physical, logical, family, queue, NULL,
+          enabled, locks ? lock_in_python : NULL, locks ? unlock_in_python : NULL,
+          glue_release_object, guard, &device))) {
+    return NULL;
+  }
+  Py_INCREF(guard);
+  return glue_give_handle(&glue_device_class, device);
+}
+#endif
+
 bool glue_add_callbacks(PyObject* module) {
   static PyMethodDef functions[] = {
       {"allocator_create_custom", allocator_create_custom, METH_VARARGS, NULL},
       {"options_set_data_reader", options_set_data_reader, METH_VARARGS, NULL},
       {"model_wrap_bytes", model_wrap_bytes, METH_VARARGS, NULL},
       {"run_submit_with_callback", run_submit_with_callback, METH_VARARGS, NULL},
+
+#ifdef FERRULE_VULKAN_H_
+      {"vulkan_adopt_device", vulkan_adopt_device, METH_VARARGS, NULL},
+#endif
       {NULL, NULL, 0, NULL},
   };
   return PyModule_AddFunctions(module, functions) == 0;

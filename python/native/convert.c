@@ -132,6 +132,32 @@ bool glue_take_double_array(PyObject** kept, PyObject* object, const double** ou
   return items != NULL;
 }
 
+bool glue_take_uint64_array(PyObject** kept, PyObject* object, const uint64_t** out_items,
+                            uint64_t* out_count) {
+  PyObject* tuple = NULL;
+  uint64_t* items = keep_items(kept, object, &tuple, out_count);
+  for (uint64_t i = 0; items != NULL && i < *out_count; i++) {
+    if (!glue_take_uint64(PyTuple_GetItem(tuple, (Py_ssize_t)i), &items[i])) {
+      return false;
+    }
+  }
+  *out_items = items;
+  return items != NULL;
+}
+
+bool glue_take_pointer_array(PyObject** kept, PyObject* object, void* const** out_items,
+                             uint64_t* out_count) {
+  PyObject* tuple = NULL;
+  void** items = keep_items(kept, object, &tuple, out_count);
+  for (uint64_t i = 0; items != NULL && i < *out_count; i++) {
+    if (!glue_take_pointer(PyTuple_GetItem(tuple, (Py_ssize_t)i), &items[i])) {
+      return false;
+    }
+  }
+  *out_items = items;
+  return items != NULL;
+}
+
 bool glue_take_handle_array(PyObject** kept, const glue_class* handle_class, PyObject* object,
                             void* out_pointer, uint64_t* out_count) {
   PyObject* tuple = NULL;

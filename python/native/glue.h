@@ -63,6 +63,10 @@ bool glue_take_int64_array(PyObject** kept, PyObject* object, const int64_t** ou
                            uint64_t* out_count);
 bool glue_take_double_array(PyObject** kept, PyObject* object, const double** out_items,
                             uint64_t* out_count);
+bool glue_take_uint64_array(PyObject** kept, PyObject* object, const uint64_t** out_items,
+                            uint64_t* out_count);
+bool glue_take_pointer_array(PyObject** kept, PyObject* object, void* const** out_items,
+                             uint64_t* out_count);
 /* Stores the array in the pointer variable at `out_pointer`. */
 bool glue_take_handle_array(PyObject** kept, const glue_class* handle_class, PyObject* object,
                             void* out_pointer, uint64_t* out_count);
