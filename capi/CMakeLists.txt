@@ -10,7 +10,8 @@ if(FERRULE_GPU)
 endif()
 add_library(ferrule_capi OBJECT ${capi_sources} ${gpu_sources} bodies.h entries.c)
 target_include_directories(ferrule_capi PUBLIC include PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
-target_compile_definitions(ferrule_capi PRIVATE FER_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(ferrule_capi PRIVATE FER_VERSION="${PROJECT_VERSION}"
+                           CL_TARGET_OPENCL_VERSION=300)
 target_link_libraries(ferrule_capi PUBLIC ferrule_engine)
 
 set(version_script "${CMAKE_CURRENT_BINARY_DIR}/ferrule.map")
@@ -18,6 +19,7 @@ add_library(ferrule SHARED)
 target_include_directories(ferrule INTERFACE include)
 target_include_directories(ferrule SYSTEM INTERFACE
                            "$<TARGET_PROPERTY:ferrule_settings,INTERFACE_SYSTEM_INCLUDE_DIRECTORIES>")
+target_compile_definitions(ferrule INTERFACE CL_TARGET_OPENCL_VERSION=300)
 target_link_libraries(ferrule PRIVATE ferrule_capi)
 target_link_options(ferrule PRIVATE "LINKER:--version-script=${version_script}")
 if(NOT FERRULE_SANITIZERS)

@@ -5,6 +5,8 @@
 
 #include "backends/gpu/driver.h"
 #include "backends/gpu/overflow.h"
+#include "backends/gpu/replay.h"
+#include "backends/gpu/sharing.h"
 #include "backends/gpu/transfer.h"
 #include "core/base/environment.h"
 
@@ -13,6 +15,9 @@ const fer_accelerator fer_gpu_accelerator = {
     .copy = fer_gpu_copy_tensor,
     .host_address = fer_gpu_host_address,
     .run_plan = fer_gpu_run_plan_of_any_size,
+    .map = fer_gpu_map,
+    .export_tensor = fer_gpu_export_tensor,
+    .import_tensor = fer_gpu_import_tensor,
     .enqueue_plan = fer_gpu_enqueue_plan,
     .await_plan = fer_gpu_await_plan,
 };

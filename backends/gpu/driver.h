@@ -31,13 +31,14 @@ typedef struct fer_gpu {
   fer_pool* host_pool; /* for the driver's bookkeeping */
   int number;          /* among its backend's devices; -1 for one adopted from the application */
   unsigned generation; /* of the process that opened it */
-  uint8_t uuid[16];    /* of the physical GPU; zeros if it shares no memory by file descriptor */
+  bool shares_memory;  /* by file descriptor; then it has these two */
+  uint8_t device_uuid[16];
+  uint8_t driver_uuid[16];
 
   fer_mutex lock; /* guards what follows */
   fer_arena arena;
   fer_table pipelines; /* by fer_specialization; they last as long as the device */
   struct fer_gpu* next;
-
 } fer_gpu;
 
 /* The first member of a driver's own buffer struct. A device's pool hands out these. */
@@ -47,6 +48,10 @@ typedef struct fer_gpu_buffer {
   void* mapped; /* where the host can always read and write it coherently; else NULL */
   bool foreign; /* the application's, so it is bound anew for every run */
   bool opaque;  /* an image, which is only ever copied, and whole */
+
+  /* For a buffer that copies between devices pass through: the same memory, as `peer` has it. */
+  struct fer_gpu_buffer* twin;
+  fer_gpu* peer; /* owned */
 } fer_gpu_buffer;
 
 typedef struct fer_gpu_range {
@@ -78,6 +83,11 @@ typedef struct fer_gpu_driver {
   fer_status (*create_buffer)(fer_gpu* gpu, size_t size, bool staging, fer_gpu_buffer** out_buffer);
   void (*destroy_buffer)(fer_gpu* gpu, fer_gpu_buffer* buffer);
 
+  /* For memory that the host can reach, but not while commands use it; both may be NULL. The
+   * address is NULL where mapping would copy. */
+  fer_status (*map)(fer_gpu* gpu, const fer_gpu_range* range, void** out_address);
+  void (*unmap)(fer_gpu* gpu, fer_gpu_buffer* buffer, void* address);
+
   /* `cache_folder` may be NULL; trouble with the cache there is never an error. Whatever it leaves
    * in `*out_pipeline` is destroyed by the caller, after a failure too. */
   fer_status (*create_pipeline)(fer_gpu* gpu, const fer_specialization* wanted,
@@ -103,12 +113,12 @@ typedef struct fer_gpu_driver {
   fer_status (*read_times)(fer_gpu* gpu, fer_gpu_recording* recording, int64_t* out_times);
   void (*destroy_recording)(fer_gpu* gpu, fer_gpu_recording* recording);
 
-  /* Memory that is shared by opaque file descriptor; each may be NULL. The caller closes an
-   * exported descriptor, and keeps the one that it imports. Buffers end with `destroy_buffer`. */
+  /* Memory that is shared by opaque file descriptor; the first two may be NULL. The caller closes
+   * an exported descriptor, and keeps the one that it imports. Buffers end with `destroy_buffer`.
+   */
   fer_status (*create_exported)(fer_gpu* gpu, size_t size, fer_gpu_buffer** out_buffer);
-  fer_status (*export_memory)(fer_gpu* gpu, fer_gpu_buffer* buffer, int* out_descriptor,
-                              uint64_t* out_allocation_size);
-  fer_status (*import_memory)(fer_gpu* gpu, int descriptor, uint64_t allocation_size, size_t size,
+  fer_status (*export_memory)(fer_gpu* gpu, fer_gpu_buffer* buffer, fer_shared_memory* out_memory);
+  fer_status (*import_memory)(fer_gpu* gpu, const fer_shared_memory* memory, size_t size,
                               fer_gpu_buffer** out_buffer);
 } fer_gpu_driver;
 

@@ -1,5 +1,6 @@
 #include "backends/gpu/foreign.h"
 
+#include "backends/gpu/transfer.h"
 #include "core/base/checked.h"
 
 fer_status fer_gpu_of_pool(const fer_pool* pool, const fer_backend* backend, fer_gpu** out_gpu) {
@@ -9,7 +10,12 @@ fer_status fer_gpu_of_pool(const fer_pool* pool, const fer_backend* backend, fer
                     backend->name, device != NULL ? device->name : "the CPU");
   }
   *out_gpu = (fer_gpu*)device;
-  return FER_OK;
+  return fer_gpu_check_process(*out_gpu);
+}
+
+size_t fer_gpu_padded_size(fer_dtype dtype, const fer_shape* shape) {
+  const size_t size = fer_dtype_bytes(dtype, fer_shape_count(shape));
+  return fer_round_up(size > 0 ? size : 1, sizeof(uint32_t));
 }
 
 static fer_status check_range(const fer_gpu* gpu, const fer_gpu_range* range,
@@ -18,9 +24,8 @@ static fer_status check_range(const fer_gpu* gpu, const fer_gpu_range* range,
     return fer_fail(FER_INVALID_ARGUMENT, "the offset %zu is misaligned: %s takes multiples of %zu",
                     range->offset, gpu->device.name, gpu->device.alignment);
   }
-  /* Shaders move whole words. */
-  const size_t needed = fer_round_up(fer_tensor_bytes(tensor), sizeof(uint32_t));
-  if (range->size < needed) {
+  const size_t needed = fer_gpu_padded_size(tensor->dtype, &tensor->shape);
+  if (range->size < needed && tensor->count > 0) {
     return fer_fail(FER_INVALID_ARGUMENT,
                     "the range of %zu bytes is too small: %s%s takes %zu, in whole 4-byte words",
                     range->size, fer_dtype_name(tensor->dtype),

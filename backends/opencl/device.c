@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "backends/opencl/backend.h"
+#include "backends/opencl/external.h"
 #include "core/base/checked.h"
 
 /* OpenCL sets no bound; this is what hardware takes along every axis. */
@@ -95,6 +96,13 @@ static fer_status inspect(fer_opencl* self, fer_arena* arena) {
   FER_TRY(fer_opencl_load(&self->cl));
   FER_TRY(describe(self, arena));
   FER_TRY(query_text(self, CL_DEVICE_EXTENSIONS, arena, &extensions));
+  if (has_word(extensions, "cl_khr_external_memory_opaque_fd") &&
+      has_word(extensions, "cl_khr_device_uuid")) {
+    fer_opencl_enable_shared_memory(self);
+  }
+  if (has_word(extensions, "cl_khr_external_semaphore_opaque_fd")) {
+    fer_opencl_enable_shared_semaphores(self);
+  }
   return query_limits(self, extensions);
 }
 

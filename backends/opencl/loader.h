@@ -27,6 +27,7 @@
   X(clRetainMemObject)                        \
   X(clReleaseMemObject)                       \
   X(clGetMemObjectInfo)                       \
+  X(clGetImageInfo)                           \
   X(clCreateProgramWithSource)                \
   X(clCreateProgramWithBinary)                \
   X(clBuildProgram)                           \
@@ -40,6 +41,8 @@
   X(clEnqueueReadBuffer)                      \
   X(clEnqueueWriteBuffer)                     \
   X(clEnqueueCopyBuffer)                      \
+  X(clEnqueueCopyBufferToImage)               \
+  X(clEnqueueCopyImageToBuffer)               \
   X(clEnqueueMapBuffer)                       \
   X(clEnqueueUnmapMemObject)                  \
   X(clEnqueueMigrateMemObjects)               \
@@ -50,6 +53,7 @@
   X(clWaitForEvents)                          \
   X(clGetEventInfo)                           \
   X(clGetEventProfilingInfo)                  \
+  X(clRetainEvent)                            \
   X(clReleaseEvent)
 
 typedef struct fer_opencl_functions {

@@ -25,12 +25,14 @@ enum {
   /* Extensions that have no feature. */
   FER_VULKAN_MEMORY_FD = 1 << 13,
   FER_VULKAN_SEMAPHORE_FD = 1 << 14,
+  FER_VULKAN_FOREIGN_QUEUES = 1 << 15,
+  FER_VULKAN_HARDWARE_BUFFERS = 1 << 16,
   /* Extensions whose properties are read, and which need not be enabled. */
-  FER_VULKAN_NVIDIA_CORES = 1 << 15,
-  FER_VULKAN_AMD_CORES = 1 << 16,
-  FER_VULKAN_ARM_CORES = 1 << 17,
+  FER_VULKAN_NVIDIA_CORES = 1 << 17,
+  FER_VULKAN_AMD_CORES = 1 << 18,
+  FER_VULKAN_ARM_CORES = 1 << 19,
 
-  FER_VULKAN_ABILITY_COUNT = 18,
+  FER_VULKAN_ABILITY_COUNT = 20,
 };
 
 /* What to create a device with. It points into itself, and cannot be moved. */

@@ -13,7 +13,8 @@ typedef enum fer_vulkan_block_kind {
   FER_VULKAN_FOR_DEVICE,
   FER_VULKAN_FOR_STAGING,
   FER_VULKAN_FOR_EXPORT,
-  FER_VULKAN_IMPORTED,
+  FER_VULKAN_OF_DESCRIPTOR,
+  FER_VULKAN_OF_HARDWARE_BUFFER,
 } fer_vulkan_block_kind;
 
 typedef struct fer_vulkan_block_request {
@@ -22,7 +23,9 @@ typedef struct fer_vulkan_block_request {
 
   /* For an import. The driver takes the descriptor over, and it is then set to -1. */
   int descriptor;
+  struct AHardwareBuffer* hardware_buffer;
   uint64_t allocation_size;
+  uint32_t barred_types; /* of memory, as bits */
 } fer_vulkan_block_request;
 
 typedef struct fer_vulkan_block {
@@ -38,6 +41,11 @@ typedef struct fer_vulkan_block {
   size_t used;
   struct fer_vulkan_block* next;
 } fer_vulkan_block;
+
+/* Whether something outside the device may use it too. */
+static inline bool fer_vulkan_block_is_external(const fer_vulkan_block* block) {
+  return block != NULL && block->kind >= FER_VULKAN_FOR_EXPORT;
+}
 
 FER_MUST_CHECK fer_status fer_vulkan_block_new(fer_vulkan* self, fer_vulkan_block_request* request,
                                                fer_vulkan_block** out_block);

@@ -132,6 +132,17 @@ static fer_status create_logical_device(fer_vulkan* self, const fer_vulkan_reque
   return FER_OK;
 }
 
+/* An application may name an extension that it did not enable. */
+static void drop_abilities_without_functions(fer_vulkan* self) {
+  const fer_vulkan_functions* vk = &self->vk;
+  const uint32_t absent =
+      (vk->GetMemoryFdKHR == NULL ? FER_VULKAN_MEMORY_FD : 0) |
+      (vk->GetSemaphoreFdKHR == NULL ? FER_VULKAN_SEMAPHORE_FD : 0) |
+      (vk->GetAndroidHardwareBufferPropertiesANDROID == NULL ? FER_VULKAN_HARDWARE_BUFFERS : 0);
+  self->abilities &= ~absent;
+  self->gpu.shares_memory = fer_vulkan_has(self->abilities, FER_VULKAN_MEMORY_FD);
+}
+
 static fer_status set_up(fer_vulkan* self, uint32_t enabled) {
   fer_vulkan_handles* handles = &self->handles;
   FER_TRY(fer_vulkan_load_for_instance(handles->entry, handles->instance, &self->vk));
@@ -148,8 +159,7 @@ static fer_status set_up(fer_vulkan* self, uint32_t enabled) {
   if (self->gpu.number >= 0) {
     self->vk.GetDeviceQueue(handles->device, handles->queue_family, 0, &handles->queue);
   }
-  self->abilities &= self->vk.GetMemoryFdKHR != NULL ? ~0U : ~(uint32_t)FER_VULKAN_MEMORY_FD;
-  self->abilities &= self->vk.GetSemaphoreFdKHR != NULL ? ~0U : ~(uint32_t)FER_VULKAN_SEMAPHORE_FD;
+  drop_abilities_without_functions(self);
   return fer_vulkan_create_layouts(self);
 }
 

@@ -98,6 +98,39 @@ static void encode_barrier(const fer_vulkan* self, VkCommandBuffer target, scope
                               NULL);
 }
 
+static bool is_first_use(const fer_gpu_command* command, int index) {
+  for (int earlier = 0; earlier < index; earlier++) {
+    if (command->ranges[earlier].buffer == command->ranges[index].buffer) {
+      return false;
+    }
+  }
+  return true;
+}
+
+/* Shared memory belongs to the outside, and is borrowed for one command at a time. */
+static void change_owners(const fer_vulkan* self, VkCommandBuffer target,
+                          const fer_gpu_command* command, bool acquires) {
+  for (int index = 0; index < command->range_count; index++) {
+    const fer_vulkan_block* block = buffer_of(&command->ranges[index])->block;
+    if (!fer_vulkan_block_is_external(block) || !is_first_use(command, index)) {
+      continue;
+    }
+    const uint32_t outside = block->kind == FER_VULKAN_OF_HARDWARE_BUFFER
+                                 ? VK_QUEUE_FAMILY_FOREIGN_EXT
+                                 : VK_QUEUE_FAMILY_EXTERNAL;
+    const VkBufferMemoryBarrier barrier = {
+        .sType = VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER,
+        .srcAccessMask = the_queue.writes,
+        .dstAccessMask = the_queue.reads | the_queue.writes,
+        .srcQueueFamilyIndex = acquires ? outside : self->handles.queue_family,
+        .dstQueueFamilyIndex = acquires ? self->handles.queue_family : outside,
+        .buffer = block->buffer,
+        .size = VK_WHOLE_SIZE};
+    self->vk.CmdPipelineBarrier(target, the_queue.stages, the_queue.stages, 0, 0, NULL, 1, &barrier,
+                                0, NULL);
+  }
+}
+
 /* ---- Copies ---- */
 
 static void change_layout(const fer_vulkan* self, VkCommandBuffer target, VkImage image,
@@ -191,12 +224,14 @@ void fer_vulkan_encode(const fer_vulkan* self, const fer_vulkan_recording* recor
     if (starts_group(recording, index)) {
       encode_barrier(self, target, group_before(recording, index), group_from(recording, index));
     }
+    change_owners(self, target, command, true);
     if (command->pipeline != NULL) {
       const bool is_bound = index > begin && command[-1].pipeline == command->pipeline;
       encode_dispatch(self, target, command, recording->sets[index], is_bound);
     } else {
       encode_copy(self, target, &command->ranges[0], &command->ranges[1]);
     }
+    change_owners(self, target, command, false);
     encode_timestamp(self, recording, target, index + 1);
   }
   if (end == recording->count) {

@@ -1,6 +1,7 @@
 #include "backends/vulkan/external.h"
 
 #include "backends/vulkan/memory.h"
+#include "core/base/file.h"
 
 static fer_status require_shared_memory(const fer_vulkan* self, size_t size) {
   FER_TRY(fer_vulkan_require(self, FER_VULKAN_MEMORY_FD, "sharing memory"));
@@ -18,8 +19,8 @@ fer_status fer_vulkan_create_exported(fer_gpu* gpu, size_t size, fer_gpu_buffer*
   return fer_vulkan_buffer_new_alone(self, &request, out_buffer);
 }
 
-fer_status fer_vulkan_export_memory(fer_gpu* gpu, fer_gpu_buffer* buffer, int* out_descriptor,
-                                    uint64_t* out_allocation_size) {
+fer_status fer_vulkan_export_memory(fer_gpu* gpu, fer_gpu_buffer* buffer,
+                                    fer_shared_memory* out_memory) {
   fer_vulkan* self = (fer_vulkan*)gpu;
   FER_TRY(require_shared_memory(self, 0));
   const fer_vulkan_block* block = ((const fer_vulkan_buffer*)buffer)->block;
@@ -30,17 +31,18 @@ fer_status fer_vulkan_export_memory(fer_gpu* gpu, fer_gpu_buffer* buffer, int* o
   const VkMemoryGetFdInfoKHR info = {.sType = VK_STRUCTURE_TYPE_MEMORY_GET_FD_INFO_KHR,
                                      .memory = block->memory,
                                      .handleType = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT};
-  *out_allocation_size = block->allocation_size;
-  return FER_VULKAN_CALL(self, GetMemoryFdKHR, self->handles.device, &info, out_descriptor);
+  out_memory->size = block->allocation_size;
+  return FER_VULKAN_CALL(self, GetMemoryFdKHR, self->handles.device, &info,
+                         &out_memory->descriptor);
 }
 
-fer_status fer_vulkan_import_memory(fer_gpu* gpu, int descriptor, uint64_t allocation_size,
-                                    size_t size, fer_gpu_buffer** out_buffer) {
+fer_status fer_vulkan_import_memory(fer_gpu* gpu, const fer_shared_memory* memory, size_t size,
+                                    fer_gpu_buffer** out_buffer) {
   fer_vulkan* self = (fer_vulkan*)gpu;
   FER_TRY(require_shared_memory(self, size));
   fer_vulkan_block_request request = {
-      .kind = FER_VULKAN_IMPORTED, .size = size, .allocation_size = allocation_size};
-  FER_TRY(fer_descriptor_duplicate(descriptor, &request.descriptor));
+      .kind = FER_VULKAN_OF_DESCRIPTOR, .size = size, .allocation_size = memory->size};
+  FER_TRY(fer_descriptor_duplicate(memory->descriptor, &request.descriptor));
   const fer_status status = fer_vulkan_buffer_new_alone(self, &request, out_buffer);
   fer_descriptor_close(request.descriptor);
   return status;

@@ -6,10 +6,10 @@
 #include "backends/vulkan/device.h"
 
 fer_status fer_vulkan_create_exported(fer_gpu* gpu, size_t size, fer_gpu_buffer** out_buffer);
-fer_status fer_vulkan_export_memory(fer_gpu* gpu, fer_gpu_buffer* buffer, int* out_descriptor,
-                                    uint64_t* out_allocation_size);
-fer_status fer_vulkan_import_memory(fer_gpu* gpu, int descriptor, uint64_t allocation_size,
-                                    size_t size, fer_gpu_buffer** out_buffer);
+fer_status fer_vulkan_export_memory(fer_gpu* gpu, fer_gpu_buffer* buffer,
+                                    fer_shared_memory* out_memory);
+fer_status fer_vulkan_import_memory(fer_gpu* gpu, const fer_shared_memory* memory, size_t size,
+                                    fer_gpu_buffer** out_buffer);
 
 /* It can be exported where the device allows that. */
 FER_MUST_CHECK fer_status fer_vulkan_create_semaphore(fer_vulkan* self, bool timeline,

@@ -5,6 +5,8 @@
 
 #define VK_NO_PROTOTYPES
 #include <vulkan/vulkan_core.h>
+/* It needs the header above. */
+#include <vulkan/vulkan_android.h>
 
 #include "core/base/status.h"
 
@@ -77,6 +79,7 @@
 
 /* These are NULL without their extension. */
 #define FER_VULKAN_OPTIONAL_DEVICE_FUNCTIONS(X) \
+  X(GetAndroidHardwareBufferPropertiesANDROID)  \
   X(GetMemoryFdKHR)                             \
   X(GetSemaphoreFdKHR)                          \
   X(ImportSemaphoreFdKHR)

@@ -176,7 +176,8 @@ static void check_memory_sharing(fer_vulkan* self, const properties* all) {
     return;
   }
   self->export_dedicated = (flags & VK_EXTERNAL_MEMORY_FEATURE_DEDICATED_ONLY_BIT) != 0;
-  memcpy(self->gpu.uuid, all->identity.deviceUUID, sizeof self->gpu.uuid);
+  memcpy(self->gpu.device_uuid, all->identity.deviceUUID, VK_UUID_SIZE);
+  memcpy(self->gpu.driver_uuid, all->identity.driverUUID, VK_UUID_SIZE);
 }
 
 fer_status fer_vulkan_read_properties(fer_vulkan* self, uint32_t supported) {

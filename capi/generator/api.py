@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
-
 MAIN_HEADER = "ferrule.h"
 
 

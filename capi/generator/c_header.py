@@ -1,4 +1,4 @@
-"""Writes ferrule.h."""
+"""Writes ferrule.h, and the header of each GPU API."""
 
 from generator import c_syntax
 from generator.api import MAIN_HEADER, Api, Topic

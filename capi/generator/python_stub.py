@@ -8,7 +8,13 @@ from generator.python_glue import constants
 SCALARS = {"double": "float", "bool": "bool", "string": "str"}
 TAKEN = {Kind.PATH: "StrOrBytesPath", Kind.BYTES: "ReadableBuffer", Kind.ARRAY: "Sequence[{}]"}
 GIVEN = {Kind.PATH: "str", Kind.BYTES: "bytes", Kind.ARRAY: "tuple[{}, ...]"}
-ITEMS = {"int64": "int", "uint64": "int", "double": "float", "pointer": "int", "string": "str | None"}
+ITEMS = {
+    "int64": "int",
+    "uint64": "int",
+    "double": "float",
+    "pointer": "int",
+    "string": "str | None",
+}
 
 
 def render(api: Api, by_hand: str) -> str:

@@ -157,6 +157,8 @@ typedef int32_t fer_memory_purpose;
 #define FER_PURPOSE_STAGING 6
 /* Outputs, and tensors that the application creates. */
 #define FER_PURPOSE_TENSORS 7
+/* Memory of a GPU that another API or process can open. */
+#define FER_PURPOSE_SHARING 8
 
 /* A pool of one device's memory. Thread-safe, and kept alive by all that it allocated. */
 typedef struct fer_allocator fer_allocator;
@@ -261,7 +263,7 @@ typedef int32_t fer_dtype;
 typedef int32_t fer_copy_route;
 /* Within one device's memory. */
 #define FER_COPY_DIRECT 0
-/* Between two APIs, without leaving the GPU. */
+/* Between two devices or APIs, without leaving the GPU. */
 #define FER_COPY_SHARED 1
 /* To, from or through the host's memory. */
 #define FER_COPY_STAGED 2
@@ -329,6 +331,13 @@ FER_API fer_status fer_tensor_wrap(fer_allocator* allocator, fer_dtype dtype, co
                                    fer_release_callback release, void* context,
                                    fer_tensor** out_tensor);
 
+/* Creates a second tensor over the memory of `tensor`, which it keeps alive, and calls `release`
+ * at its own end. This ties the life of a GPU buffer that was wrapped to a tensor. Not for
+ * strings. `release` may be NULL. The caller releases `*out_view`. */
+FER_API fer_status fer_tensor_create_view(fer_tensor* tensor, int32_t read_only,
+                                          fer_release_callback release, void* context,
+                                          fer_tensor** out_view);
+
 /* Creates a row-major copy of a tensor in the memory of `allocator`. `allocator` may be NULL.
  * The caller releases `*out_copy`. May block. */
 FER_API fer_status fer_tensor_clone(fer_tensor* tensor, fer_allocator* allocator,
@@ -342,19 +351,48 @@ FER_API fer_status fer_tensor_copy(fer_tensor* source, fer_tensor* destination,
 /* Describes a tensor. */
 FER_API fer_status fer_tensor_get_info(fer_tensor* tensor, fer_tensor_info* out_info);
 
+/* Gives the allocator of a tensor on a GPU. Fails for one in the host's memory. The caller
+ * releases `*out_allocator`. */
+FER_API fer_status fer_tensor_get_allocator(fer_tensor* tensor, fer_allocator** out_allocator);
+
 /* Gives the address of the first element, which is valid until the matching `fer_tensor_unmap`.
  * A tensor in host memory is mapped without a copy, and its address is valid for as long as it
  * lives. Device memory is mapped without a copy where the host can reach it; otherwise the last
- * unmap writes the copy back, and calls for one tensor must not overlap. Strings cannot be
- * mapped. */
+ * unmap writes the copy back. A device's tensor must be unmapped before a run or a copy uses it,
+ * and calls for it must not overlap. Strings cannot be mapped. May block. */
 FER_API fer_status fer_tensor_map(fer_tensor* tensor, int32_t writable, void** out_data);
 
-/* Ends one mapping. */
+/* Ends one mapping. May block. */
 FER_API fer_status fer_tensor_unmap(fer_tensor* tensor);
 
 /* Gives the string at `index`, in row-major order. It does not end in a NUL. */
 FER_API fer_status fer_tensor_get_string(fer_tensor* tensor, uint64_t index, const void** out_text,
                                          uint64_t* out_text_size);
+
+/* ==== Memory by file descriptor =============================================================== */
+
+/* A GPU's memory crosses to another device, API or process as an opaque file descriptor, on one
+ * physical GPU and driver. Vulkan exports and imports, and OpenCL imports. The caller orders the
+ * two sides' work, by semaphores or by waiting. */
+
+/* Creates a tensor of zeros at the start of an allocation of its own, on a Vulkan device. The
+ * caller releases `*out_tensor`. May block. */
+FER_API fer_status fer_tensor_create_exportable(fer_allocator* allocator, fer_dtype dtype,
+                                                const int64_t* shape, uint64_t shape_count,
+                                                fer_tensor** out_tensor);
+
+/* Gives a new descriptor of an exportable tensor's allocation, which the caller closes, and the
+ * size of that allocation. The memory lasts while any descriptor or importer has it. */
+FER_API fer_status fer_tensor_export(fer_tensor* tensor, int32_t* out_descriptor,
+                                     uint64_t* out_size);
+
+/* Creates a row-major tensor from `offset` of an exported allocation of exactly `size` bytes.
+ * The descriptor stays the caller's. For Vulkan, the allocation is of the first device-local
+ * memory type that takes storage buffers, and is dedicated only if the driver demands it. The
+ * caller releases `*out_tensor`. May block. */
+FER_API fer_status fer_tensor_import(fer_allocator* allocator, int32_t descriptor, uint64_t size,
+                                     uint64_t offset, fer_dtype dtype, const int64_t* shape,
+                                     uint64_t shape_count, fer_tensor** out_tensor);
 
 /* ==== Values ================================================================================== */
 

@@ -8,6 +8,7 @@
 /* clang-format off */
 
 #include <vulkan/vulkan_core.h>
+#include <vulkan/vulkan_android.h>
 
 #include "ferrule.h"
 
@@ -130,6 +131,14 @@ FER_API fer_status fer_vulkan_wrap_buffer(fer_allocator* allocator, VkBuffer buf
 FER_API fer_status fer_vulkan_wrap_image(fer_allocator* allocator, VkImage image, VkFormat format,
                                          uint64_t width, uint64_t height, VkImageLayout layout,
                                          fer_tensor** out_tensor);
+
+/* Creates a row-major tensor over an Android hardware buffer, which it keeps alive. That has the
+ * format `BLOB` and the usage `GPU_DATA_BUFFER`. No device has run this yet. The caller releases
+ * `*out_tensor`. */
+FER_API fer_status fer_vulkan_import_hardware_buffer(fer_allocator* allocator,
+                                                     struct AHardwareBuffer* hardware_buffer,
+                                                     fer_dtype dtype, const int64_t* shape,
+                                                     uint64_t shape_count, fer_tensor** out_tensor);
 
 /* Tells where a tensor on a Vulkan device lies. That holds while the tensor lives. */
 FER_API fer_status fer_vulkan_tensor_get_range(fer_tensor* tensor,

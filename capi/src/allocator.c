@@ -8,7 +8,8 @@ _Static_assert(FER_PURPOSE_GRAPH == FER_FOR_GRAPH && FER_PURPOSE_WEIGHTS == FER_
                    FER_PURPOSE_PLANS == FER_FOR_PLANS &&
                    FER_PURPOSE_ACTIVATIONS == FER_FOR_ACTIVATIONS &&
                    FER_PURPOSE_SCRATCH == FER_FOR_SCRATCH &&
-                   FER_PURPOSE_STAGING == FER_FOR_STAGING && FER_PURPOSE_TENSORS == FER_FOR_TENSORS,
+                   FER_PURPOSE_STAGING == FER_FOR_STAGING &&
+                   FER_PURPOSE_TENSORS == FER_FOR_TENSORS && FER_PURPOSE_SHARING == FER_FOR_SHARING,
                "the public purposes are the core's");
 
 typedef struct custom_source {

@@ -27,6 +27,14 @@ static fer_status check_writable(const fer_tensor* tensor) {
   return FER_OK;
 }
 
+static fer_status check_unmapped(const fer_tensor* tensor) {
+  if (tensor->on_device.map_count > 0) {
+    return fer_fail(FER_INVALID_ARGUMENT, "the tensor %s is mapped; unmap it first",
+                    tensor_text(tensor).chars);
+  }
+  return FER_OK;
+}
+
 _Static_assert(FER_COPY_DIRECT == FER_ROUTE_DIRECT && FER_COPY_SHARED == FER_ROUTE_SHARED &&
                    FER_COPY_STAGED == FER_ROUTE_STAGED,
                "the public routes are the core's");
@@ -188,9 +196,59 @@ fer_status fer_api_tensor_wrap(fer_allocator* allocator, fer_dtype dtype, const 
   return FER_OK;
 }
 
+/* What a view holds on to. */
+typedef struct loan {
+  fer_tensor* lender;
+  fer_release_callback release;
+  void* context;
+} loan;
+
+static void end_loan(void* owner) {
+  const loan ended = *(loan*)owner;
+  fer_free(owner);
+  fer_release(ended.lender);
+  if (ended.release != NULL) {
+    ended.release(ended.context);
+  }
+}
+
+static fer_status new_view(fer_pool* pool, const fer_tensor* tensor, fer_tensor** out_view) {
+  const fer_device_place* place = &tensor->on_device;
+  if (place->pool == NULL) {
+    return fer_tensor_new_over(pool, tensor->dtype, &tensor->shape,
+                               tensor->strided ? tensor->strides : NULL, tensor->data, out_view);
+  }
+  FER_TRY(fer_tensor_new_on_device(pool, place->pool, tensor->dtype, &tensor->shape, out_view));
+  (*out_view)->on_device.buffer = place->buffer;
+  (*out_view)->on_device.offset = place->offset;
+  (*out_view)->on_device.handle = place->handle;
+  return FER_OK;
+}
+
+fer_status fer_api_tensor_create_view(fer_tensor* tensor, int32_t read_only,
+                                      fer_release_callback release, void* context,
+                                      fer_tensor** out_view) {
+  fer_pool* pool = NULL;
+  loan* made = NULL;
+  FER_TRY(fer_entry_check_plain_dtype(tensor->dtype));
+  FER_TRY(fer_entry_small_pool(NULL, &pool));
+  FER_TRY(fer_allocate(pool, sizeof *made, FER_FOR_GRAPH, (void*)&made));
+  const fer_status status = new_view(pool, tensor, out_view);
+  if (status != FER_OK) {
+    fer_free(made);
+    return status;
+  }
+  *made = (loan){fer_retain(tensor), release, context};
+  (*out_view)->read_only = tensor->read_only || read_only != 0;
+  (*out_view)->release = end_loan;
+  (*out_view)->owner = made;
+  return FER_OK;
+}
+
 fer_status fer_api_tensor_clone(fer_tensor* tensor, fer_allocator* allocator,
                                 fer_tensor** out_copy) {
   fer_pool* pool = NULL;
+  FER_TRY(check_unmapped(tensor));
   FER_TRY(fer_entry_retain_pool(on_host(allocator), &pool));
   const fer_status status = fer_tensor_new_copy_in(
       pool, allocator != NULL ? (fer_pool*)allocator : pool, FER_FOR_TENSORS, tensor, out_copy);
@@ -210,6 +268,8 @@ fer_status fer_api_tensor_copy(fer_tensor* source, fer_tensor* destination,
   if (source == destination) {
     return FER_OK;
   }
+  FER_TRY(check_unmapped(source));
+  FER_TRY(check_unmapped(destination));
   if (fer_tensor_device(source) != NULL && fer_tensors_overlap(source, destination)) {
     return fer_fail(FER_INVALID_ARGUMENT, "the two tensors overlap");
   }
@@ -232,6 +292,15 @@ fer_status fer_api_tensor_get_info(fer_tensor* tensor, fer_tensor_info* out_info
   out_info->size = tensor->dtype == FER_STRING ? 0 : fer_tensor_bytes(tensor);
   const fer_device* device = fer_tensor_device(tensor);
   out_info->device = device != NULL ? device->name : fer_host_backend()->name;
+  return FER_OK;
+}
+
+fer_status fer_api_tensor_get_allocator(fer_tensor* tensor, fer_allocator** out_allocator) {
+  if (tensor->on_device.pool == NULL) {
+    return fer_fail(FER_INVALID_ARGUMENT, "the tensor %s is not on a GPU",
+                    tensor_text(tensor).chars);
+  }
+  *out_allocator = fer_retain(tensor->on_device.pool);
   return FER_OK;
 }
 

@@ -7,7 +7,8 @@
 
 const char* fer_purpose_name(fer_purpose purpose) {
   static const char* const names[FER_PURPOSE_COUNT] = {
-      "graph", "weights", "packed weights", "plans", "activations", "scratch", "staging", "tensors",
+      "graph",   "weights", "packed weights", "plans",   "activations",
+      "scratch", "staging", "tensors",        "sharing",
   };
   return names[purpose];
 }
@@ -102,8 +103,7 @@ static void count_in_use(fer_pool* pool, const fer_block* block) {
 
 static fer_status call_source(const fer_memory_source* source, fer_block* block) {
   if (source->allocate == NULL) {
-    return source->allocate_on_device(source->context, block->size,
-                                      block->purpose == FER_FOR_STAGING, &block->memory);
+    return source->allocate_on_device(source->context, block->size, block->purpose, &block->memory);
   }
   block->memory = source->allocate(source->context, block->size, FER_ALIGNMENT);
   return block->memory != NULL ? FER_OK : fer_fail(FER_OUT_OF_MEMORY, "the allocator refused");
@@ -168,7 +168,7 @@ fer_status fer_pool_acquire(fer_pool* pool, size_t size, fer_purpose purpose,
   return FER_OK;
 }
 
-void fer_pool_release(fer_pool* pool, fer_block* block) {
+static void give_back(fer_pool* pool, fer_block* block, bool may_cache) {
   if (block->memory == NULL) {
     return;
   }
@@ -177,11 +177,15 @@ void fer_pool_release(fer_pool* pool, fer_block* block) {
   pool->stats.in_use_for[block->purpose] -= block->size;
   fer_reservation_refund(block);
   fer_meter_count(block->purpose, -(int64_t)block->size);
-  fer_pool_cache_or_free(pool, block);
+  fer_pool_cache_or_free(pool, block, may_cache);
   fer_mutex_unlock(&pool->lock);
   fer_release(block->reservation);
   *block = (fer_block){0};
 }
+
+void fer_pool_release(fer_pool* pool, fer_block* block) { give_back(pool, block, true); }
+
+void fer_pool_discard(fer_pool* pool, fer_block* block) { give_back(pool, block, false); }
 
 fer_pool_stats fer_pool_get_stats(fer_pool* pool) {
   fer_mutex_lock(&pool->lock);

@@ -19,6 +19,7 @@ typedef enum fer_purpose {
   FER_FOR_SCRATCH,
   FER_FOR_STAGING,
   FER_FOR_TENSORS, /* outputs, and tensors that the application creates */
+  FER_FOR_SHARING, /* a device's memory that another API or process can open */
   FER_PURPOSE_COUNT,
 } fer_purpose;
 
@@ -31,7 +32,8 @@ typedef struct fer_memory_source {
   void (*free)(void* context, void* memory, size_t size);
   void (*destroy)(void* context); /* optional; called once nothing is left allocated */
   /* A device's source has this in place of `allocate`, and its fer_device as the context. */
-  fer_status (*allocate_on_device)(void* context, size_t size, bool staging, void** out_buffer);
+  fer_status (*allocate_on_device)(void* context, size_t size, fer_purpose purpose,
+                                   void** out_buffer);
 } fer_memory_source;
 
 typedef struct fer_pool_stats {
@@ -97,6 +99,9 @@ FER_MUST_CHECK fer_status fer_pool_acquire(fer_pool* pool, size_t size, fer_purp
 
 /* Returns `*block`, if there is one, and empties it. */
 void fer_pool_release(fer_pool* pool, fer_block* block);
+
+/* The same for a block that must not be handed out again, since others may still see it. */
+void fer_pool_discard(fer_pool* pool, fer_block* block);
 
 /* Something that holds memory which it can rebuild. `reclaim` frees it, and must not allocate. */
 typedef struct fer_reclaimer {

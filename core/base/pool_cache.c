@@ -18,6 +18,12 @@ static fer_block take_cached(fer_pool* pool, size_t index) {
   return block;
 }
 
+/* On a device, staging and sharing each have a kind of memory to themselves. */
+static fer_purpose kind_of(const fer_block* block) {
+  const bool is_special = block->purpose == FER_FOR_STAGING || block->purpose == FER_FOR_SHARING;
+  return is_special ? block->purpose : FER_FOR_TENSORS;
+}
+
 /* Under a limit only an exact fit will do, so that what a run needs never depends on history. */
 bool fer_pool_reuse_cached(fer_pool* pool, fer_block* block) {
   const size_t slack = pool->stats.limit == 0 && block->reservation == NULL ? block->size / 8 : 0;
@@ -26,8 +32,7 @@ bool fer_pool_reuse_cached(fer_pool* pool, fer_block* block) {
   for (size_t index = pool->cached_count; index > 0 && best_waste > 0; index--) {
     const size_t size = pool->cache[index - 1].size;
     const bool same_kind =
-        fer_pool_device(pool) == NULL ||
-        (pool->cache[index - 1].purpose == FER_FOR_STAGING) == (block->purpose == FER_FOR_STAGING);
+        fer_pool_device(pool) == NULL || kind_of(&pool->cache[index - 1]) == kind_of(block);
     if (same_kind && size >= block->size && size - block->size < best_waste) {
       best = index - 1;
       best_waste = size - block->size;
@@ -50,9 +55,9 @@ static void free_unlocked(fer_pool* pool, fer_block block) {
   pool->leaving -= block.size;
 }
 
-void fer_pool_cache_or_free(fer_pool* pool, const fer_block* block) {
+void fer_pool_cache_or_free(fer_pool* pool, const fer_block* block, bool may_cache) {
   fer_block unwanted = *block;
-  if (block->purpose >= FER_FOR_ACTIVATIONS) {
+  if (may_cache && block->purpose >= FER_FOR_ACTIVATIONS) {
     unwanted = pool->cached_count == FER_CACHE_CAPACITY ? take_cached(pool, 0) : (fer_block){0};
     pool->cache[pool->cached_count++] = *block;
     pool->stats.cached += block->size;

@@ -41,7 +41,7 @@ bool fer_pool_reuse_cached(fer_pool* pool, fer_block* block);
 
 /* These two may let go of the lock meanwhile. The first takes over a block that is no longer in
  * use. The second frees cached blocks until what is promised has room. */
-void fer_pool_cache_or_free(fer_pool* pool, const fer_block* block);
+void fer_pool_cache_or_free(fer_pool* pool, const fer_block* block, bool may_cache);
 void fer_pool_make_room(fer_pool* pool);
 
 /* Takes `size` bytes out of the reservation that the calling thread draws on, and returns that

@@ -12,10 +12,10 @@ size_t fer_tensor_allocation_size(size_t bytes) {
 
 static void destroy_tensor(void* self) {
   fer_tensor* tensor = self;
+  fer_release(tensor->on_device.mirror);
   if (tensor->release != NULL) {
     tensor->release(tensor->owner);
   }
-  fer_release(tensor->on_device.mirror);
   fer_release(tensor->on_device.pool);
   fer_free(tensor);
 }

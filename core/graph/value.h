@@ -18,9 +18,10 @@ typedef struct fer_device_place {
   size_t offset;
   uint64_t handle; /* the application's own for the buffer, or 0; many objects may wrap one */
 
-  /* While it is mapped through a copy on the host. */
+  /* While it is mapped: a copy on the host, or a view that the driver has mapped. */
   struct fer_tensor* mirror;
   int map_count;
+  bool mirror_is_copy;
   bool mirror_written;
 } fer_device_place;
 

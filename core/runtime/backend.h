@@ -66,6 +66,12 @@ typedef enum fer_route {
   FER_ROUTE_STAGED, /* through the host's memory */
 } fer_route;
 
+/* An allocation of a GPU's, as an opaque file descriptor. */
+typedef struct fer_shared_memory {
+  int descriptor;
+  uint64_t size;
+} fer_shared_memory;
+
 struct fer_plan;
 struct fer_room;
 
@@ -77,8 +83,18 @@ typedef struct fer_accelerator {
   /* Copies between dense tensors of one size, of which at least one is on such a device. */
   fer_status (*copy)(fer_tensor* to, const fer_tensor* from, fer_route* out_route);
 
-  /* Where the host can read and write the tensor in place; NULL if it cannot. */
+  /* Where the host can always read and write the tensor in place; NULL if it cannot. */
   void* (*host_address)(const fer_tensor* tensor);
+
+  /* Otherwise: a host tensor over the same memory, which is mapped for as long as that lives. It is
+   * NULL if the host cannot reach the memory. */
+  fer_status (*map)(const fer_tensor* tensor, fer_tensor** out_view);
+
+  /* A tensor that was made for FER_FOR_SHARING can be exported. The caller closes the descriptor,
+   * and keeps the one that it imports. */
+  fer_status (*export_tensor)(const fer_tensor* tensor, fer_shared_memory* out_memory);
+  fer_status (*import_tensor)(fer_pool* pool, const fer_shared_memory* memory, uint64_t offset,
+                              fer_dtype dtype, const fer_shape* shape, fer_tensor** out_tensor);
 
   /* Runs a plan to its end, in place of its kernels' `run`. The room has grown to fit it, and each
    * of its imports and exports is in `slots`, either on the host or on this device. */

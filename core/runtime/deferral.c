@@ -46,6 +46,11 @@ fer_status fer_deferral_keep(fer_deferral* deferral, fer_plan* plan, fer_room* r
     return fer_node_fail(plan->calls->step->node, FER_UNSUPPORTED, "it runs on %s" WAY_OUT,
                          device->name);
   }
+  const fer_graph* main = deferral->workspace->program->routines.main->graph;
+  if (plan->call_count > 0 && plan->calls->step->node->graph != main) {
+    return fer_node_fail(plan->calls->step->node, FER_UNSUPPORTED,
+                         "it is in a branch or a loop, which the host steers" WAY_OUT);
+  }
   if (deferral->plan != NULL && deferral->plan->call_count > 0) {
     return fer_node_fail(plan->calls->step->node, FER_UNSUPPORTED,
                          "the host has work to do before it, midway through that of %s" WAY_OUT,

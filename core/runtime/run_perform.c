@@ -26,10 +26,20 @@ static fer_status check_overlap(const fer_port* port, const fer_tensor* bound,
   return FER_OK;
 }
 
+/* What the host writes through such a mapping reaches the device only when that ends. */
+static fer_status check_unmapped(const char* role, const fer_port* port, const fer_tensor* tensor) {
+  if (tensor != NULL && tensor->on_device.map_count > 0) {
+    return fer_fail(FER_INVALID_INPUT, "%s \"%.200s\": the tensor is mapped; unmap it first", role,
+                    port->name);
+  }
+  return FER_OK;
+}
+
 static fer_status check_bound_outputs(const fer_run* run) {
   const fer_document* document = run->document;
   for (int output = 0; output < document->output_count; output++) {
     const fer_tensor* bound = run->requests[output].bound;
+    FER_TRY(check_unmapped("output", &document->outputs[output], bound));
     for (int other = 0; bound != NULL && other < document->input_count; other++) {
       FER_TRY(check_overlap(&document->outputs[output], bound, fer_as_tensor(run->inputs[other]),
                             "input", document->inputs[other].name));
@@ -68,6 +78,7 @@ static fer_status load_input(const fer_run* run, int index, fer_value** out_slot
     return fer_fail(FER_INVALID_INPUT, "input \"%.200s\" is missing: expected %s", port->name,
                     fer_type_text(&port->type).chars);
   }
+  FER_TRY(check_unmapped("input", port, fer_as_tensor(value)));
   if (!is_plain(value)) {
     return fer_value_new_copy(pool, FER_FOR_STAGING, value, out_slot);
   }

@@ -8,7 +8,11 @@ typedef struct holding {
 
 static void release_holding(void* owner) {
   holding* self = owner;
-  fer_pool_release(self->pool, &self->block);
+  if (self->block.purpose == FER_FOR_SHARING) {
+    fer_pool_discard(self->pool, &self->block);
+  } else {
+    fer_pool_release(self->pool, &self->block);
+  }
   fer_free(self);
 }
 
@@ -98,6 +102,16 @@ static void* address_in_place(const fer_tensor* tensor) {
   return device != NULL ? device->backend->accelerator->host_address(tensor) : tensor->data;
 }
 
+static fer_status make_mirror(fer_pool* host_pool, fer_tensor* tensor) {
+  fer_device_place* place = &tensor->on_device;
+  FER_TRY(fer_tensor_device(tensor)->backend->accelerator->map(tensor, &place->mirror));
+  place->mirror_is_copy = place->mirror == NULL;
+  place->mirror_written = false;
+  return place->mirror_is_copy
+             ? fer_tensor_new_copy_in(host_pool, host_pool, FER_FOR_STAGING, tensor, &place->mirror)
+             : FER_OK;
+}
+
 fer_status fer_tensor_begin_access(fer_pool* host_pool, fer_tensor* tensor, bool writable,
                                    void** out_data) {
   fer_device_place* place = &tensor->on_device;
@@ -106,8 +120,7 @@ fer_status fer_tensor_begin_access(fer_pool* host_pool, fer_tensor* tensor, bool
     return FER_OK;
   }
   if (place->map_count == 0) {
-    FER_TRY(fer_tensor_new_copy_in(host_pool, host_pool, FER_FOR_STAGING, tensor, &place->mirror));
-    place->mirror_written = false;
+    FER_TRY(make_mirror(host_pool, tensor));
   }
   place->map_count++;
   place->mirror_written = place->mirror_written || writable;
@@ -124,7 +137,7 @@ fer_status fer_tensor_end_access(fer_pool* host_pool, fer_tensor* tensor) {
     return fer_fail(FER_INVALID_ARGUMENT, "the tensor is not mapped");
   }
   if (place->map_count == 1) {
-    if (place->mirror_written) {
+    if (place->mirror_is_copy && place->mirror_written) {
       FER_TRY(fer_tensor_transfer(host_pool, tensor, place->mirror, NULL));
     }
     fer_release(place->mirror);

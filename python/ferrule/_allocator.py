@@ -111,3 +111,8 @@ class Allocator:
 
     def __repr__(self) -> str:
         return f"ferrule.Allocator({self.device.name!r}, limit={self.limit})"
+
+
+def allocator_handle(place: str | Device | Allocator) -> _native.Allocator:
+    """The native allocator, which for a device is a new one without a limit."""
+    return (place if isinstance(place, Allocator) else Allocator(place))._handle

@@ -1,15 +1,12 @@
 """Native tensors from arrays, and arrays from them."""
 
 from itertools import accumulate
-from typing import Any
 
 import numpy as np
 
 from ferrule import _native
 from ferrule._dtypes import Array, dtype_code, is_packed, numpy_dtype, pack, unpack
 from ferrule._errors import InputError
-
-DLPACK_VERSION = (1, 1)
 
 
 def share_array(array: Array) -> _native.Tensor | None:
@@ -32,14 +29,6 @@ def tensor_of_array(array: Array) -> _native.Tensor:
     return _native.tensor_create_from(
         None, code, array.shape, array.astype(numpy_dtype(code)).tobytes()
     )
-
-
-def tensor_of_dlpack(producer: Any) -> _native.Tensor:
-    try:
-        capsule = producer.__dlpack__(max_version=DLPACK_VERSION)
-    except TypeError:
-        capsule = producer.__dlpack__()
-    return _native.tensor_from_dlpack(capsule)
 
 
 def encode_string(item: object) -> bytes:

@@ -1,20 +1,30 @@
 """Tensors."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ferrule import _native
-from ferrule._allocator import Allocator
-from ferrule._arrays import array_of_tensor, tensor_of_array, tensor_of_dlpack
+from ferrule import _dlpack, _native
+from ferrule._allocator import Allocator, allocator_handle
+from ferrule._arrays import array_of_tensor, tensor_of_array
 from ferrule._constants import codes_by_name
 from ferrule._device import Device, as_device
 from ferrule._dtypes import Array, dtype_code, dtype_name, is_packed, numpy_dtype
 
-_DLPACK_CPU = (1, 0)
+_MAP_FOR_READING, _MAP_FOR_WRITING = 1, 2
 _ROUTES = {code: name for name, code in codes_by_name("COPY_").items()}
+
+
+@dataclass(frozen=True)
+class Range:
+    """Where a tensor lies in a buffer of a GPU's, in bytes."""
+
+    buffer: int
+    offset: int
+    size: int
 
 
 class Tensor(_native.TensorBuffer):
@@ -43,6 +53,42 @@ class Tensor(_native.TensorBuffer):
         source = None if allocator is None else allocator._handle
         return cls._of(_native.tensor_create(source, dtype_code(np.dtype(dtype)), shape))
 
+    @classmethod
+    def from_dlpack(cls, producer: Any, device: Device | Allocator | None = None) -> Self:
+        """Shares a DLPack producer's memory.
+
+        Another library's tensor on a GPU needs `device`, of which its data is a VkBuffer or cl_mem.
+        """
+        return cls._of(_dlpack.import_tensor(producer, device))
+
+    @classmethod
+    def exportable(
+        cls, device: str | Device | Allocator, shape: Sequence[int], dtype: DTypeLike = np.float32
+    ) -> Self:
+        """Creates a tensor of zeros on a Vulkan device, for `export_fd`."""
+        code = dtype_code(np.dtype(dtype))
+        return cls._of(_native.tensor_create_exportable(allocator_handle(device), code, shape))
+
+    @classmethod
+    def from_fd(
+        cls,
+        device: str | Device | Allocator,
+        descriptor: int,
+        shape: Sequence[int],
+        dtype: DTypeLike = np.float32,
+        *,
+        size: int,
+        offset: int = 0,
+    ) -> Self:
+        """Opens an exported allocation of `size` bytes. The descriptor stays the caller's."""
+        code = dtype_code(np.dtype(dtype))
+        source = allocator_handle(device)
+        return cls._of(_native.tensor_import(source, descriptor, size, offset, code, shape))
+
+    def export_fd(self) -> tuple[int, int]:
+        """Returns a new opaque file descriptor, which the caller closes, and its memory's size."""
+        return _native.tensor_export(self._handle)
+
     @property
     def shape(self) -> tuple[int, ...]:
         return _native.tensor_get_info(self._handle).shape
@@ -70,6 +116,17 @@ class Tensor(_native.TensorBuffer):
         It is a copy for a tensor on a GPU, for strings, and for elements below 8 bits.
         """
         return array_of_tensor(self.to("cpu")._handle)
+
+    def map(self, *, writable: bool = False) -> memoryview:
+        """Shows the elements to the host, wherever they are, and in place if it can reach them.
+
+        The tensor is unmapped, and a copy written back, once the view and all arrays over it are
+        released. Types that the buffer protocol lacks are shown as their bits.
+        """
+        if writable and self.readonly:
+            raise BufferError("the tensor is read-only")
+        access = _MAP_FOR_WRITING if writable else _MAP_FOR_READING
+        return memoryview(_native.TensorBuffer(self._handle, True, access))
 
     def to(self, target: str | Device | Allocator) -> Self:
         """Returns this tensor if it is on that device, or else a copy there.
@@ -112,16 +169,13 @@ class Tensor(_native.TensorBuffer):
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> object:
-        if self.device != "cpu":
-            raise BufferError(f'the tensor is on {self.device}; use to("cpu") for a copy')
-        if stream is not None or dl_device not in {None, _DLPACK_CPU}:
-            raise BufferError("a tensor in host memory goes only to the CPU, and has no stream")
-        handle = _native.tensor_clone(self._handle, None) if copy else self._handle
+        if stream is not None:
+            raise BufferError(f"a tensor on {self.device} has no stream")
         versioned = max_version is not None and max_version[0] >= 1
-        return _native.tensor_to_dlpack(handle, versioned, bool(copy))
+        return _dlpack.export_tensor(self._handle, dl_device, copy, versioned)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return _DLPACK_CPU
+        return _dlpack.device_of(self._handle)
 
     def __reduce__(self) -> tuple[type[Self], tuple[Array]]:
         return type(self), (self.numpy(),)
@@ -136,5 +190,5 @@ def tensor_handle(data: Any) -> _native.Tensor:
     if isinstance(data, Tensor):
         return data._handle
     if not isinstance(data, np.ndarray | np.generic) and hasattr(data, "__dlpack__"):
-        return tensor_of_dlpack(data)
+        return _dlpack.import_tensor(data)
     return tensor_of_array(np.asarray(data))

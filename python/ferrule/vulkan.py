@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ferrule import _native
-from ferrule._allocator import Allocator
+from ferrule._allocator import Allocator, allocator_handle
 from ferrule._device import Device, as_device
 from ferrule._dtypes import dtype_code
 from ferrule._run import Run
-from ferrule._tensor import Tensor
+from ferrule._tensor import Range, Tensor
 
 __all__ = [
     "Handles",
@@ -28,6 +28,7 @@ __all__ = [
     "alignment",
     "enqueue",
     "handles",
+    "import_hardware_buffer",
     "locked_queue",
     "range_of",
     "record",
@@ -55,15 +56,6 @@ class Wishes:
 
     extensions: tuple[str, ...]
     features: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Range:
-    """Where a tensor lies, in bytes."""
-
-    buffer: int
-    offset: int
-    size: int
 
 
 class Lock(Protocol):
@@ -126,10 +118,6 @@ def locked_queue(device: Device) -> Iterator[int]:
         _native.vulkan_device_unlock_queue(device._handle)
 
 
-def _allocator(place: Device | Allocator) -> _native.Allocator:
-    return (place if isinstance(place, Allocator) else Allocator(place))._handle
-
-
 def wrap_buffer(
     place: Device | Allocator,
     buffer: int,
@@ -141,7 +129,7 @@ def wrap_buffer(
 ) -> Tensor:
     """Makes a tensor over `size` bytes from `offset` of a VkBuffer, without a copy."""
     code = dtype_code(np.dtype(dtype))
-    handle = _native.vulkan_wrap_buffer(_allocator(place), buffer, offset, size, code, shape)
+    handle = _native.vulkan_wrap_buffer(allocator_handle(place), buffer, offset, size, code, shape)
     return Tensor._of(handle)
 
 
@@ -150,8 +138,17 @@ def wrap_image(
 ) -> Tensor:
     """Makes a uint8[height, width, 4] tensor over an RGBA8 or BGRA8 VkImage, kept in `layout`."""
     return Tensor._of(
-        _native.vulkan_wrap_image(_allocator(place), image, format, width, height, layout)
+        _native.vulkan_wrap_image(allocator_handle(place), image, format, width, height, layout)
     )
+
+
+def import_hardware_buffer(
+    place: Device | Allocator, buffer: int, shape: Sequence[int], dtype: DTypeLike = np.float32
+) -> Tensor:
+    """Makes a tensor over an AHardwareBuffer of the format BLOB, which it keeps alive."""
+    code = dtype_code(np.dtype(dtype))
+    allocator = allocator_handle(place)
+    return Tensor._of(_native.vulkan_import_hardware_buffer(allocator, buffer, code, shape))
 
 
 def range_of(tensor: Tensor) -> Range:
@@ -205,7 +202,7 @@ def enqueue(
 
 
 def record(run: Run, command_buffer: int) -> dict[str, Any]:
-    """Records a run into a VkCommandBuffer. Keep the run, and leave it alone, until that has run."""
+    """Records a run into a VkCommandBuffer. Keep the run, untouched, until that has run."""
     with run._lock:
         _native.vulkan_run_record(run._handle, command_buffer)
         return run._results()

@@ -25,6 +25,8 @@ typedef struct foreign_memory {
   void* owner;
 } foreign_memory;
 
+bool glue_is_row_major(const foreign_memory* memory);
+
 fer_status glue_wrap_memory(const foreign_memory* memory, fer_tensor** out_tensor);
 
 /* Fills in the strides of a tensor, in elements, whether or not it is row-major. */

@@ -228,7 +228,6 @@ bool glue_add_callbacks(PyObject* module) {
       {"options_set_data_reader", options_set_data_reader, METH_VARARGS, NULL},
       {"model_wrap_bytes", model_wrap_bytes, METH_VARARGS, NULL},
       {"run_submit_with_callback", run_submit_with_callback, METH_VARARGS, NULL},
-
 #ifdef FERRULE_VULKAN_H_
       {"vulkan_adopt_device", vulkan_adopt_device, METH_VARARGS, NULL},
 #endif

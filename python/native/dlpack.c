@@ -41,73 +41,11 @@ static const struct type_row {
     {FER_DTYPE_UNKNOWN, 0},
 };
 
-static void delete_legacy(void* context) {
-  dlpack_legacy* managed = context;
-  if (managed->deleter != NULL && Py_IsInitialized()) {
-    managed->deleter(managed);
-  }
+static bool is_on_gpu(const dlpack_tensor* tensor) {
+  return tensor->device_type == DLPACK_OPENCL || tensor->device_type == DLPACK_VULKAN;
 }
 
-static void delete_versioned(void* context) {
-  dlpack_versioned* managed = context;
-  if (managed->deleter != NULL && Py_IsInitialized()) {
-    managed->deleter(managed);
-  }
-}
-
-static bool describe_import(const dlpack_tensor* tensor, uint64_t flags, foreign_memory* memory) {
-  if (tensor->device_type != DLPACK_CPU && tensor->device_type != DLPACK_CUDA_HOST &&
-      tensor->device_type != DLPACK_ROCM_HOST) {
-    PyErr_Format(PyExc_BufferError, "the tensor is on DLPack device type %d; move it to the CPU",
-                 tensor->device_type);
-    return false;
-  }
-  const struct type_row* row = types;
-  while (row->dtype != FER_DTYPE_UNKNOWN &&
-         (row->code != tensor->type_code || fer_dtype_get_bits(row->dtype) != tensor->bits)) {
-    row++;
-  }
-  if (row->dtype == FER_DTYPE_UNKNOWN || tensor->lanes != 1 || (flags & DLPACK_SUB_BYTE_PADDED)) {
-    PyErr_Format(PyExc_BufferError, "ONNX has no type for DLPack code %d of %d bits in %d lanes",
-                 tensor->type_code, tensor->bits, tensor->lanes);
-    return false;
-  }
-  memory->dtype = row->dtype;
-  memory->rank = tensor->rank;
-  memory->shape = tensor->shape;
-  memory->strides = tensor->strides;
-  memory->first = tensor->data != NULL ? (char*)tensor->data + tensor->byte_offset : NULL;
-  memory->read_only = (flags & DLPACK_READ_ONLY) != 0;
-  return true;
-}
-
-static bool open_capsule(PyObject* capsule, foreign_memory* memory) {
-  if (PyCapsule_IsValid(capsule, legacy_name)) {
-    dlpack_legacy* managed = PyCapsule_GetPointer(capsule, legacy_name);
-    *memory = (foreign_memory){.release = delete_legacy, .owner = managed};
-    return describe_import(&managed->tensor, 0, memory);
-  }
-  dlpack_versioned* managed = PyCapsule_GetPointer(capsule, versioned_name);
-  if (managed == NULL || managed->major != DLPACK_MAJOR) {
-    PyErr_SetString(PyExc_BufferError, "expected an unused capsule of DLPack 1 or earlier");
-    return false;
-  }
-  *memory = (foreign_memory){.release = delete_versioned, .owner = managed};
-  return describe_import(&managed->tensor, managed->flags, memory);
-}
-
-static PyObject* tensor_from_dlpack(PyObject* module, PyObject* capsule) {
-  (void)module;
-  foreign_memory memory;
-  fer_tensor* tensor = NULL;
-  if (!open_capsule(capsule, &memory) || !glue_check(glue_wrap_memory(&memory, &tensor))) {
-    return NULL;
-  }
-  /* The new name tells the capsule's destructor that the tensor has another owner. */
-  PyCapsule_SetName(capsule,
-                    memory.release == delete_legacy ? "used_dltensor" : "used_dltensor_versioned");
-  return glue_give_handle(&glue_tensor_class, tensor);
-}
+/* ---- Export ---- */
 
 /* A consumer may delete it from any thread, and after Python has ended. */
 typedef struct exported_tensor {
@@ -122,7 +60,9 @@ static void free_export(exported_tensor* exported) {
   if (Py_IsInitialized()) {
     const PyGILState_STATE state = PyGILState_Ensure();
     PyThreadState* thread = glue_leave_python(false);
-    (void)fer_tensor_unmap(exported->tensor);
+    if (!is_on_gpu(&exported->legacy.tensor)) {
+      (void)fer_tensor_unmap(exported->tensor);
+    }
     fer_tensor_release(exported->tensor);
     glue_return_to_python(thread);
     PyGILState_Release(state);
@@ -141,21 +81,20 @@ static void destroy_unused_capsule(PyObject* capsule) {
   }
 }
 
-static exported_tensor* new_export(fer_tensor* tensor, const fer_tensor_info* info, uint8_t code,
-                                   uint64_t flags) {
+static exported_tensor* new_export(fer_tensor* tensor, const fer_tensor_info* info,
+                                   dlpack_tensor described, uint64_t flags) {
   exported_tensor* exported = calloc(1, sizeof(*exported) + (info->shape_count * sizeof(int64_t)));
   if (exported == NULL) {
     PyErr_NoMemory();
     return NULL;
   }
-  dlpack_tensor described = {.device_type = DLPACK_CPU,
-                             .rank = (int32_t)info->shape_count,
-                             .type_code = code,
-                             .bits = (uint8_t)fer_dtype_get_bits(info->dtype),
-                             .lanes = 1,
-                             .shape = (int64_t*)info->shape,
-                             .strides = exported->strides};
-  if (!glue_check(fer_tensor_map(tensor, !info->read_only, &described.data))) {
+  described.rank = (int32_t)info->shape_count;
+  described.bits = (uint8_t)fer_dtype_get_bits(info->dtype);
+  described.lanes = 1;
+  described.shape = (int64_t*)info->shape;
+  described.strides = exported->strides;
+  if (!is_on_gpu(&described) &&
+      !glue_check(fer_tensor_map(tensor, !info->read_only, &described.data))) {
     free(exported);
     return NULL;
   }
@@ -168,7 +107,9 @@ static exported_tensor* new_export(fer_tensor* tensor, const fer_tensor_info* in
   return exported;
 }
 
-static PyObject* export_tensor(fer_tensor* tensor, bool versioned, bool copied) {
+/* `place` has the device, and for a GPU the buffer and the offset. */
+static PyObject* export_tensor(fer_tensor* tensor, dlpack_tensor place, bool versioned,
+                               bool copied) {
   fer_tensor_info info = {.struct_size = sizeof(info)};
   if (!glue_check(fer_tensor_get_info(tensor, &info))) {
     return NULL;
@@ -184,7 +125,8 @@ static PyObject* export_tensor(fer_tensor* tensor, bool versioned, bool copied) 
     return PyErr_Format(PyExc_BufferError, "a read-only tensor needs a consumer of DLPack 1");
   }
   const uint64_t flags = (info.read_only ? DLPACK_READ_ONLY : 0) | (copied ? DLPACK_COPIED : 0);
-  exported_tensor* exported = new_export(tensor, &info, row->code, flags);
+  place.type_code = row->code;
+  exported_tensor* exported = new_export(tensor, &info, place, flags);
   if (exported == NULL) {
     return NULL;
   }
@@ -202,16 +144,138 @@ static PyObject* tensor_to_dlpack(PyObject* module, PyObject* arguments) {
   PyObject* handle = NULL;
   int versioned = false;
   int copied = false;
-  if (!PyArg_ParseTuple(arguments, "Opp", &handle, &versioned, &copied)) {
+  dlpack_tensor place = {0};
+  PyObject* buffer = NULL;
+  unsigned long long offset = 0;
+  if (!PyArg_ParseTuple(arguments, "O(ii)(OK)pp", &handle, &place.device_type, &place.device_number,
+                        &buffer, &offset, &versioned, &copied) ||
+      !glue_take_pointer(buffer, &place.data)) {
     return NULL;
   }
+  place.byte_offset = offset;
   fer_tensor* tensor = glue_take_handle(&glue_tensor_class, handle);
-  return tensor != NULL ? export_tensor(tensor, versioned, copied) : NULL;
+  return tensor != NULL ? export_tensor(tensor, place, versioned, copied) : NULL;
+}
+
+/* ---- Import ---- */
+
+static void delete_legacy(void* context) {
+  dlpack_legacy* managed = context;
+  if (managed->deleter != NULL && Py_IsInitialized()) {
+    managed->deleter(managed);
+  }
+}
+
+static void delete_versioned(void* context) {
+  dlpack_versioned* managed = context;
+  if (managed->deleter != NULL && Py_IsInitialized()) {
+    managed->deleter(managed);
+  }
+}
+
+static bool describe_import(const dlpack_tensor* tensor, uint64_t flags, foreign_memory* memory) {
+  if (tensor->device_type != DLPACK_CPU && tensor->device_type != DLPACK_CUDA_HOST &&
+      tensor->device_type != DLPACK_ROCM_HOST && !is_on_gpu(tensor)) {
+    PyErr_Format(PyExc_BufferError, "the tensor is on DLPack device type %d; move it to the CPU",
+                 tensor->device_type);
+    return false;
+  }
+  const struct type_row* row = types;
+  while (row->dtype != FER_DTYPE_UNKNOWN &&
+         (row->code != tensor->type_code || fer_dtype_get_bits(row->dtype) != tensor->bits)) {
+    row++;
+  }
+  if (row->dtype == FER_DTYPE_UNKNOWN || tensor->lanes != 1 || (flags & DLPACK_SUB_BYTE_PADDED)) {
+    PyErr_Format(PyExc_BufferError, "ONNX has no type for DLPack code %d of %d bits in %d lanes",
+                 tensor->type_code, tensor->bits, tensor->lanes);
+    return false;
+  }
+  memory->dtype = row->dtype;
+  memory->rank = tensor->rank;
+  memory->shape = tensor->shape;
+  memory->strides = tensor->strides;
+  if (tensor->data != NULL && !is_on_gpu(tensor)) {
+    memory->first = (char*)tensor->data + tensor->byte_offset;
+  }
+  memory->read_only = (flags & DLPACK_READ_ONLY) != 0;
+  return true;
+}
+
+/* What a capsule holds. */
+typedef struct import {
+  const dlpack_tensor* tensor;
+  foreign_memory memory;
+  fer_tensor* original; /* if Ferrule made the capsule */
+} import;
+
+static bool open_capsule(PyObject* capsule, import* opened) {
+  if (PyCapsule_IsValid(capsule, legacy_name)) {
+    dlpack_legacy* managed = PyCapsule_GetPointer(capsule, legacy_name);
+    *opened = (import){&managed->tensor, {.release = delete_legacy, .owner = managed}, NULL};
+    if (managed->deleter == free_legacy) {
+      opened->original = ((exported_tensor*)managed->context)->tensor;
+    }
+    return describe_import(&managed->tensor, 0, &opened->memory);
+  }
+  dlpack_versioned* managed = PyCapsule_GetPointer(capsule, versioned_name);
+  if (managed == NULL || managed->major != DLPACK_MAJOR) {
+    PyErr_SetString(PyExc_BufferError, "expected an unused capsule of DLPack 1 or earlier");
+    return false;
+  }
+  *opened = (import){&managed->tensor, {.release = delete_versioned, .owner = managed}, NULL};
+  if (managed->deleter == free_versioned) {
+    opened->original = ((exported_tensor*)managed->context)->tensor;
+  }
+  return describe_import(&managed->tensor, managed->flags, &opened->memory);
+}
+
+static bool borrow(const import* opened, fer_tensor* lender, fer_tensor** out_tensor) {
+  const foreign_memory* memory = &opened->memory;
+  return lender != NULL &&
+         glue_check(fer_tensor_create_view(lender, memory->read_only, memory->release,
+                                           memory->owner, out_tensor));
+}
+
+/* `wrap` makes a tensor of a device type, a buffer's handle, an offset, a type and a shape. */
+static bool import_from_gpu(const import* opened, PyObject* wrap, fer_tensor** out_tensor) {
+  const dlpack_tensor* tensor = opened->tensor;
+  if (opened->original != NULL) {
+    return borrow(opened, opened->original, out_tensor);
+  }
+  if (tensor->rank < 0 || !glue_is_row_major(&opened->memory)) {
+    PyErr_SetString(PyExc_BufferError, "a tensor on a GPU must be contiguous and row-major");
+    return false;
+  }
+  PyObject* handle =
+      PyObject_CallFunction(wrap, "iNKiN", tensor->device_type, PyLong_FromVoidPtr(tensor->data),
+                            (unsigned long long)tensor->byte_offset, opened->memory.dtype,
+                            glue_give_int64_array(tensor->shape, (uint64_t)tensor->rank));
+  const bool done =
+      handle != NULL && borrow(opened, glue_take_handle(&glue_tensor_class, handle), out_tensor);
+  Py_XDECREF(handle);
+  return done;
+}
+
+static PyObject* tensor_from_dlpack(PyObject* module, PyObject* arguments) {
+  (void)module;
+  PyObject* capsule = NULL;
+  PyObject* wrap = NULL;
+import opened;
+  fer_tensor* tensor = NULL;
+  if (!PyArg_ParseTuple(arguments, "OO", &capsule, &wrap) || !open_capsule(capsule, &opened) ||
+      !(is_on_gpu(opened.tensor) ? import_from_gpu(&opened, wrap, &tensor)
+                                 : glue_check(glue_wrap_memory(&opened.memory, &tensor)))) {
+    return NULL;
+  }
+  /* The new name tells the capsule's destructor that the tensor has another owner. */
+  const bool is_legacy = opened.memory.release == delete_legacy;
+  PyCapsule_SetName(capsule, is_legacy ? "used_dltensor" : "used_dltensor_versioned");
+  return glue_give_handle(&glue_tensor_class, tensor);
 }
 
 bool glue_add_dlpack(PyObject* module) {
   static PyMethodDef functions[] = {
-      {"tensor_from_dlpack", tensor_from_dlpack, METH_O, NULL},
+      {"tensor_from_dlpack", tensor_from_dlpack, METH_VARARGS, NULL},
       {"tensor_to_dlpack", tensor_to_dlpack, METH_VARARGS, NULL},
       {NULL, NULL, 0, NULL},
   };

@@ -7,6 +7,7 @@
 enum { DLPACK_MAJOR = 1, DLPACK_MINOR = 1 };
 /* The devices whose memory the host can read: its own, and that pinned by CUDA or ROCm. */
 enum { DLPACK_CPU = 1, DLPACK_CUDA_HOST = 3, DLPACK_ROCM_HOST = 11 };
+enum { DLPACK_OPENCL = 4, DLPACK_VULKAN = 7 };
 enum { DLPACK_READ_ONLY = 1, DLPACK_COPIED = 2, DLPACK_SUB_BYTE_PADDED = 4 };
 
 enum {

@@ -21,7 +21,10 @@ static void find_reach(const foreign_memory* memory, uint64_t* out_before, uint6
   *out_after = ((after * bits) + 7) / 8;
 }
 
-static bool is_row_major(const foreign_memory* memory) {
+bool glue_is_row_major(const foreign_memory* memory) {
+  if (memory->strides == NULL) {
+    return true;
+  }
   uint64_t expected = 1;
   bool matches = true;
   for (int axis = memory->rank - 1; axis >= 0; axis--) {
@@ -33,7 +36,7 @@ static bool is_row_major(const foreign_memory* memory) {
 
 fer_status glue_wrap_memory(const foreign_memory* memory, fer_tensor** out_tensor) {
   foreign_memory plain = *memory;
-  if (plain.strides != NULL && is_row_major(&plain)) {
+  if (glue_is_row_major(&plain)) {
     plain.strides = NULL;
   }
   uint64_t before = 0;

@@ -2,11 +2,15 @@
  * owner of every result array. */
 #include "python/native/by_hand.h"
 
+/* What may be done to a tensor on a GPU. Mapping it may copy, so it is never done unasked. */
+enum { DEVICE_REFUSED, DEVICE_READ, DEVICE_WRITTEN };
+
 typedef struct tensor_buffer {
   PyObject base;
   fer_tensor* tensor;
   /* Shows the types that the struct module lacks as unsigned integers, and packed ones as bytes. */
   bool as_bits;
+  int device_access;
 } tensor_buffer;
 
 static PyTypeObject* buffer_type;
@@ -28,29 +32,32 @@ static const char* const formats[] = {
     [FER_DTYPE_UINT64] = sizeof(long) == sizeof(int64_t) ? "L" : "Q",
 };
 
-static PyObject* new_buffer(PyTypeObject* type, fer_tensor* tensor, bool as_bits) {
+static PyObject* new_buffer(PyTypeObject* type, fer_tensor* tensor, bool as_bits,
+                            int device_access) {
   tensor_buffer* buffer = glue_new_instance(type);
   if (buffer != NULL) {
     fer_tensor_retain(tensor);
     buffer->tensor = tensor;
     buffer->as_bits = as_bits;
+    buffer->device_access = device_access;
   }
   return (PyObject*)buffer;
 }
 
 PyObject* glue_new_tensor_buffer(fer_tensor* tensor) {
-  return new_buffer(buffer_type, tensor, false);
+  return new_buffer(buffer_type, tensor, false, DEVICE_REFUSED);
 }
 
 static PyObject* buffer_new(PyTypeObject* type, PyObject* arguments, PyObject* keywords) {
   (void)keywords;
   PyObject* handle = NULL;
   int as_bits = false;
-  if (!PyArg_ParseTuple(arguments, "O|p", &handle, &as_bits)) {
+  int device_access = DEVICE_REFUSED;
+  if (!PyArg_ParseTuple(arguments, "O|pi", &handle, &as_bits, &device_access)) {
     return NULL;
   }
   fer_tensor* tensor = glue_take_handle(&glue_tensor_class, handle);
-  return tensor != NULL ? new_buffer(type, tensor, as_bits) : NULL;
+  return tensor != NULL ? new_buffer(type, tensor, as_bits, device_access) : NULL;
 }
 
 static void buffer_dealloc(PyObject* self) {
@@ -73,12 +80,13 @@ static const char* find_format(const tensor_buffer* buffer, fer_dtype dtype) {
 static bool asks_for(int flags, int request) { return (flags & request) == request; }
 
 /* Says why the request cannot be met, or returns NULL. */
-static const char* find_refusal(const fer_tensor_info* info, const char* format, int flags) {
+static const char* find_refusal(const tensor_buffer* buffer, const fer_tensor_info* info,
+                                const char* format, int flags) {
   const bool takes_strides =
       asks_for(flags, PyBUF_STRIDES) && !asks_for(flags, PyBUF_C_CONTIGUOUS) &&
       !asks_for(flags, PyBUF_F_CONTIGUOUS) && !asks_for(flags, PyBUF_ANY_CONTIGUOUS);
-  if (!glue_is_on_host(info)) {
-    return "the tensor is on a GPU; use numpy() or to(\"cpu\") for a copy";
+  if (!glue_is_on_host(info) && buffer->device_access == DEVICE_REFUSED) {
+    return "the tensor is on a GPU; use map(), or numpy() for a copy";
   }
   if (format == NULL) {
     return "the buffer protocol cannot express this tensor's type; use numpy() or DLPack";
@@ -120,8 +128,9 @@ static int get_buffer(PyObject* self, Py_buffer* view, int flags) {
   if (!glue_check(fer_tensor_get_info(buffer->tensor, &info))) {
     return -1;
   }
+  info.read_only = info.read_only || buffer->device_access == DEVICE_READ;
   const char* format = find_format(buffer, info.dtype);
-  const char* refusal = find_refusal(&info, format, flags);
+  const char* refusal = find_refusal(buffer, &info, format, flags);
   if (refusal != NULL) {
     PyErr_SetString(PyExc_BufferError, refusal);
     return -1;
@@ -144,7 +153,9 @@ static int get_buffer(PyObject* self, Py_buffer* view, int flags) {
 }
 
 static void release_buffer(PyObject* self, Py_buffer* view) {
-  (void)fer_tensor_unmap(((tensor_buffer*)self)->tensor);
+  if (!glue_check(fer_tensor_unmap(((tensor_buffer*)self)->tensor))) {
+    PyErr_WriteUnraisable(self);
+  }
   PyMem_Free(view->internal);
 }
 

@@ -22,10 +22,11 @@ def test_the_committed_header_and_reference_are_current():
     assert output_of(sys.executable, "-B", REPOSITORY / "capi/generate.py", "--check") == ""
 
 
-def test_the_library_exports_what_the_header_declares_under_a_version_and_nothing_else():
+def test_the_library_exports_what_the_headers_declare_under_a_version_and_nothing_else():
     lines = output_of("nm", "--dynamic", "--defined-only", LIBRARY).splitlines()
     symbols = [line.split()[2] for line in lines if line.split()[1] != "A"]
-    declared = re.findall(r"^FER_API [^(]*?(fer_\w+)\(", HEADER.read_text(), re.MULTILINE)
+    headers = "".join(path.read_text() for path in HEADER.parent.glob("*.h"))
+    declared = re.findall(r"^FER_API [^(]*?(fer_\w+)\(", headers, re.MULTILINE)
     assert all(re.fullmatch(r"fer_\w+@@FERRULE_[\d.]+", symbol) for symbol in symbols)
     assert sorted(symbol.partition("@")[0] for symbol in symbols) == sorted(declared)
 

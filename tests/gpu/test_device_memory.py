@@ -135,10 +135,12 @@ def test_runs_chain_on_the_device_without_the_host(api):
     assert_same(tensor.numpy(), encoded(encoded(encoded(x))))
 
 
-def test_inputs_and_outputs_may_be_anywhere_in_any_order():
+def test_inputs_and_outputs_may_be_on_any_of_the_sessions_devices():
     places = ["cpu", *(shared_device(api).name for api in APIS)]
     for device in places:
-        session = ferrule.Session(encoder(), device)
+        session = ferrule.Session(
+            encoder(), device, device_map={"op:Mul": places[1], "op:Add": places[2]}
+        )
         for source in places:
             for target in places:
                 x = random(2, WIDTH)

@@ -4,6 +4,7 @@
 
 #include "backends/vulkan/backend.h"
 #include "backends/vulkan/external.h"
+#include "backends/vulkan/hardware_buffer.h"
 #include "backends/vulkan/memory.h"
 #include "backends/vulkan/properties.h"
 #include "backends/vulkan/submit.h"
@@ -140,6 +141,17 @@ fer_status fer_api_vulkan_wrap_image(fer_allocator* allocator, VkImage image, Vk
                                      fer_tensor** out_tensor) {
   return fer_vulkan_tensor_over_image(
       (fer_pool*)allocator, &(fer_vulkan_image){image, format, layout, width, height}, out_tensor);
+}
+
+fer_status fer_api_vulkan_import_hardware_buffer(fer_allocator* allocator,
+                                                 struct AHardwareBuffer* hardware_buffer,
+                                                 fer_dtype dtype, const int64_t* shape,
+                                                 uint64_t shape_count, fer_tensor** out_tensor) {
+  fer_shape checked;
+  FER_TRY(fer_entry_check_plain_dtype(dtype));
+  FER_TRY(fer_entry_read_shape(shape, shape_count, &checked));
+  return fer_vulkan_tensor_over_hardware_buffer((fer_pool*)allocator, hardware_buffer, dtype,
+                                                &checked, out_tensor);
 }
 
 fer_status fer_api_vulkan_tensor_get_range(fer_tensor* tensor, fer_vulkan_range_info* out_range) {

@@ -10,9 +10,8 @@ import pytest
 import ferrule
 from ferrule import vulkan
 from tests.support import make_model, node, random
-
-SHAPE = (4, 64)
-BYTES = 4 * 4 * 64
+from tests.support.gpu import shared_device
+from tests.support.sharing import BYTES, SHAPE, expected, on, open_session
 
 
 class SignalInfo(ctypes.Structure):
@@ -35,21 +34,7 @@ def signal_from_host(device, semaphore, value):
 
 @pytest.fixture(scope="module")
 def device():
-    return ferrule.Device("vulkan")
-
-
-def open_session(device, nodes=None, outputs="y", constants=None, **options):
-    nodes = nodes or [node("Relu", "x", "a"), node("Add", "a x", "y")]
-    model = make_model(nodes, {"x": (np.float32, list(SHAPE))}, outputs, constants or {})
-    return ferrule.Session(model.SerializeToString(), device=device, **options)
-
-
-def expected(x):
-    return np.maximum(x, 0) + x
-
-
-def on(device, array):
-    return ferrule.Tensor(array).to(device)
+    return shared_device("vulkan")
 
 
 def view(device, tensor, index=0):
