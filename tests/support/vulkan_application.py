@@ -31,10 +31,10 @@ def number(handle):
 class Application:
     number = staticmethod(number)
 
-    def __init__(self):
+    def __init__(self, validated):
         self.complaints = []
         self._destructors = {}
-        self._create_instance()
+        self._create_instance(validated)
         physical = vk.vkEnumeratePhysicalDevices(self.instance)[0]
         self.memory_types = vk.vkGetPhysicalDeviceMemoryProperties(physical)
         queues = [vk.VkDeviceQueueCreateInfo(queueFamilyIndex=0, pQueuePriorities=[1.0])]
@@ -46,8 +46,9 @@ class Application:
         handles = map(number, (self.instance, physical, self.logical))
         self.handles = vulkan.Handles(entry.value, *handles, 0, number(self.queue))
 
-    def _create_instance(self):
-        layers = [layer.layerName for layer in vk.vkEnumerateInstanceLayerProperties()]
+    def _create_instance(self, validated):
+        present = [layer.layerName for layer in vk.vkEnumerateInstanceLayerProperties()]
+        layers = [VALIDATION] if validated and VALIDATION in present else []
         self._listener = vk.VkDebugUtilsMessengerCreateInfoEXT(
             messageSeverity=vk.VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT,
             messageType=vk.VK_DEBUG_UTILS_MESSAGE_TYPE_VALIDATION_BIT_EXT,
@@ -59,9 +60,9 @@ class Application:
             ]
         )
         info = vk.VkInstanceCreateInfo(
-            pNext=hazards if VALIDATION in layers else None,
+            pNext=hazards if layers else None,
             pApplicationInfo=vk.VkApplicationInfo(apiVersion=vk.VK_MAKE_VERSION(1, 1, 0)),
-            ppEnabledLayerNames=[layer for layer in layers if layer == VALIDATION],
+            ppEnabledLayerNames=layers,
             ppEnabledExtensionNames=["VK_EXT_debug_utils"],
         )
         self.instance = vk.vkCreateInstance(info, None)

@@ -18,13 +18,14 @@ ABANDONED = []
 
 
 @pytest.fixture
-def application(request):
+def application(request, monkeypatch):
     shared_device("vulkan")
     # Importing it loads the Vulkan loader.
     from tests.support.vulkan_application import Application
 
     failures = request.session.testsfailed
-    made = Application()
+    monkeypatch.delenv("VK_LOADER_LAYERS_ENABLE", raising=False)
+    made = Application(validated=not hasattr(request, "param"))
     yield made
     if request.session.testsfailed == failures:
         made.close()
@@ -52,10 +53,10 @@ def test_a_new_buffer_each_frame_takes_effect(application):
     assert device.traffic() == (0, 0)
 
 
+# The layers never give a handle value twice.
+@pytest.mark.parametrize("application", ["without layers"], indirect=True)
 @pytest.mark.parametrize("wraps_again", [True, False])
-def test_a_handle_value_that_came_back_is_the_new_buffer(monkeypatch, request, wraps_again):
-    monkeypatch.setenv("VK_KHRONOS_VALIDATION_UNIQUE_HANDLES", "false")
-    application = request.getfixturevalue("application")
+def test_a_handle_value_that_came_back_is_the_new_buffer(application, wraps_again):
     device = application.adopt()
     run = open_session(device).create_run()
     previous, comebacks = None, 0
