@@ -21,13 +21,14 @@ typedef struct fer_panel_product {
   const int64_t* row_offsets; /* if set, where each row of `a` starts, in place of `a_step` */
 
   /* If `segment_offsets` is set, a row of `a` is in `segments` pieces of `depth` floats, at these
-   * offsets from its start, and `b` has segments * depth rows. */
+   * offsets from its start, and `b` has segments * depth rows. Pieces of one float cost no more
+   * than adjacent ones. */
   const int64_t* segment_offsets;
   int64_t segments;
 
   const void* b; /* each row must be readable up to a whole number of vectors */
   int64_t b_step;
-  const void* upcoming; /* optional: weights that are fetched into the cache meanwhile */
+  const void* upcoming; /* optional: memory that is fetched into the cache meanwhile */
   int64_t upcoming_floats;
 
   float alpha;
