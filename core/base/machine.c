@@ -9,6 +9,9 @@
 #include <sys/auxv.h>
 #endif
 
+#include "core/base/checked.h"
+#include "core/base/platform.h"
+
 static void find_name(fer_text* name) {
 #ifdef __x86_64__
   enum { FIRST_BRAND_LEAF = 2, BRAND_LEAVES = 3 };
@@ -42,6 +45,21 @@ fer_text fer_processor_name(void) {
 uint64_t fer_physical_memory(void) {
   const long pages = sysconf(_SC_PHYS_PAGES);
   return pages > 0 ? (uint64_t)pages * (uint64_t)sysconf(_SC_PAGESIZE) : 0;
+}
+
+static int64_t core_cache_bytes = 512 << 10;
+
+static void find_core_cache(void) {
+#ifdef _SC_LEVEL2_CACHE_SIZE
+  const long bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  core_cache_bytes = bytes > 0 ? fer_clamp(bytes, 256 << 10, 2 << 20) : core_cache_bytes;
+#endif
+}
+
+int64_t fer_core_cache_bytes(void) {
+  static fer_once once = FER_ONCE_INIT;
+  fer_call_once(&once, find_core_cache);
+  return core_cache_bytes;
 }
 
 bool fer_processor_has_arm_dot_product(void) {

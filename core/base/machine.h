@@ -9,6 +9,9 @@ fer_text fer_processor_name(void);
 /* In bytes; 0 if the system does not say. */
 uint64_t fer_physical_memory(void);
 
+/* The size of one core's second-level cache; a common one if the system does not say. */
+int64_t fer_core_cache_bytes(void);
+
 /* Whether it is an arm64 one with the SDOT instruction. */
 bool fer_processor_has_arm_dot_product(void);
 

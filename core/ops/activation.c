@@ -107,38 +107,25 @@ fer_edge* fer_build_activation(fer_builder* builder, const fer_activation* activ
   return result;
 }
 
-void fer_set_named_activation(fer_builder* builder, fer_node* node,
-                              const fer_activation_names* names, const fer_activation* activation) {
-  fer_set_string(builder, node, names->kind, descriptions[activation->kind].name);
-  fer_set_float(builder, node, names->alpha, activation->alpha);
-  fer_set_float(builder, node, names->beta, activation->beta);
+void fer_set_fused_activation(fer_builder* builder, fer_node* node,
+                              const fer_activation* activation) {
+  fer_set_string(builder, node, "activation", descriptions[activation->kind].name);
+  fer_set_float(builder, node, "activation_alpha", activation->alpha);
+  fer_set_float(builder, node, "activation_beta", activation->beta);
 }
 
-fer_status fer_node_named_activation(const fer_node* node, const fer_activation_names* names,
-                                     fer_activation* out_activation) {
+fer_status fer_node_fused_activation(const fer_node* node, fer_activation* out_activation) {
   *out_activation = (fer_activation){0};
-  const char* name = fer_node_string(node, names->kind, "");
+  const char* name = fer_node_string(node, "activation", "");
   if (name[0] == '\0') {
     return FER_OK;
   }
   if (!fer_activation_named(name, out_activation)) {
     return fer_node_fail(node, FER_INVALID_MODEL, "unknown activation \"%s\"", name);
   }
-  out_activation->alpha = fer_node_float(node, names->alpha, out_activation->alpha);
-  out_activation->beta = fer_node_float(node, names->beta, out_activation->beta);
+  out_activation->alpha = fer_node_float(node, "activation_alpha", out_activation->alpha);
+  out_activation->beta = fer_node_float(node, "activation_beta", out_activation->beta);
   return FER_OK;
-}
-
-static const fer_activation_names fused_names = {"activation", "activation_alpha",
-                                                 "activation_beta"};
-
-void fer_set_fused_activation(fer_builder* builder, fer_node* node,
-                              const fer_activation* activation) {
-  fer_set_named_activation(builder, node, &fused_names, activation);
-}
-
-fer_status fer_node_fused_activation(const fer_node* node, fer_activation* out_activation) {
-  return fer_node_named_activation(node, &fused_names, out_activation);
 }
 
 /* Unlike fmin and fmax, this passes a NaN on. */

@@ -56,19 +56,6 @@ void fer_set_fused_activation(fer_builder* builder, fer_node* node,
 FER_MUST_CHECK fer_status fer_node_fused_activation(const fer_node* node,
                                                     fer_activation* out_activation);
 
-/* The same, for an operator that has further activations. The names must be static. */
-typedef struct fer_activation_names {
-  const char* kind;
-  const char* alpha;
-  const char* beta;
-} fer_activation_names;
-
-void fer_set_named_activation(fer_builder* builder, fer_node* node,
-                              const fer_activation_names* names, const fer_activation* activation);
-FER_MUST_CHECK fer_status fer_node_named_activation(const fer_node* node,
-                                                    const fer_activation_names* names,
-                                                    fer_activation* out_activation);
-
 /* The plain definition, which every fast one is tested against. */
 double fer_activation_apply(const fer_activation* activation, double x);
 

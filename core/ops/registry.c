@@ -20,7 +20,7 @@ static const fer_op* const families[] = {
     fer_packing_ops,
     fer_resize_ops,
     fer_convolution_ops,
-    fer_separable_ops,
+    fer_chain_ops,
     fer_matmul_ops,
     fer_pooling_ops,
     fer_einsum_ops,

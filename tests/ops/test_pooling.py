@@ -35,7 +35,8 @@ def check_both_layouts(op, shape, **attributes):
         {"w": random(channels, *[1] * (len(shape) - 1))},
     )
     session = check_model(model, {"x": x}, atol=1e-5)
-    assert "ferrule.Pooling" in [entry.op for entry in session.placement()]
+    ops = {entry.op for entry in session.placement()}
+    assert ops & {"ferrule.Pooling", "ferrule.ConvolutionChain"}
 
 
 @pytest.mark.parametrize(("op", "settings"), KINDS)

@@ -1,9 +1,8 @@
 /* The float32 kernels of the fused convolutions, which choose a method for each shape. */
-#include "backends/cpu/dense/depthwise.h"
+#include "backends/cpu/dense/chain.h"
 #include "backends/cpu/dense/direct.h"
 #include "backends/cpu/dense/winograd.h"
 #include "backends/cpu/families.h"
-#include "core/ops/separable.h"
 
 typedef enum method { PLAIN, DIRECT, WINOGRAD, DEPTHWISE } method;
 
@@ -13,7 +12,7 @@ typedef struct convolution_plan {
   union {
     fer_direct_plan direct;
     fer_winograd_plan winograd;
-    fer_depthwise_plan depthwise;
+    fer_chain_plan depthwise;
   };
 } convolution_plan;
 
@@ -28,7 +27,7 @@ static method choose_method(const fer_call* call, const fer_convolution* geometr
   if (fer_winograd_pays(geometry)) {
     return WINOGRAD;
   }
-  return fer_direct_suits(geometry) ? DIRECT : PLAIN;
+  return fer_patches_suit(geometry) ? DIRECT : PLAIN;
 }
 
 static fer_status reshape(fer_call* call) {
@@ -42,8 +41,9 @@ static fer_status reshape(fer_call* call) {
       return fer_winograd_reshape(call, &plan->winograd);
     case DEPTHWISE:
       call->label = "builtin:depthwise";
-      plan->depthwise.activation = plan->plain.activation;
-      return fer_depthwise_reshape(call, &plan->plain.geometry, &plan->depthwise);
+      return fer_chain_reshape(
+          call, &(fer_stage){FER_STAGE_DEPTHWISE, plan->plain.geometry, plan->plain.activation}, 1,
+          &plan->depthwise);
     default:
       return fer_plain_convolution_reshape(call);
   }
@@ -59,45 +59,54 @@ static fer_status run(fer_call* call) {
       fer_winograd_run(call, &plan->winograd);
       return FER_OK;
     case DEPTHWISE:
-      fer_depthwise_run(call, &plan->depthwise);
+      fer_chain_run(call, &plan->depthwise);
       return FER_OK;
     default:
       return fer_plain_convolution_run(call);
   }
 }
 
-static const fer_shape* optional_shape(const fer_call* call, int input) {
-  const fer_operand* operand = fer_call_input(call, input);
-  return operand != NULL ? &operand->shape : NULL;
+static fer_status reshape_chain(fer_call* call) {
+  fer_stage stages[FER_MAX_STAGES];
+  const int count = (int)fer_node_integer(call->node, "stages", 0);
+  fer_shape shape = call->inputs[0].shape;
+  for (int index = 0; index < count; index++) {
+    const fer_operand* weights = fer_call_input(call, fer_stage_input(index));
+    FER_TRY(fer_chain_stage(call->node, index, NULL, &shape,
+                            weights != NULL ? &weights->shape : NULL, &stages[index]));
+    shape = fer_convolution_output_shape(&stages[index].geometry);
+  }
+  return fer_chain_reshape(call, stages, count, call->prepared);
 }
 
-static fer_status reshape_separable(fer_call* call) {
-  fer_depthwise_plan* plan = call->prepared;
-  fer_separable separable;
-  FER_TRY(fer_separable_of(call->node, NULL, &call->inputs[0].shape,
-                           &call->inputs[FER_WEIGHTS_INPUT].shape,
-                           optional_shape(call, FER_EXPANSION_INPUT),
-                           optional_shape(call, FER_PROJECTION_INPUT), &separable));
-  call->operations = fer_separable_operations(&separable);
-  plan->expansion.activation = separable.expansion_activation;
-  plan->activation = separable.activation;
-  plan->projection.activation = separable.projection_activation;
-  return fer_depthwise_reshape(call, &separable.depthwise, plan);
+static bool is_maximum_of_planes(const fer_node* node) {
+  return fer_text_equal(fer_node_string(node, "mode", ""), "max") &&
+         fer_node_integers(node, "kernel_shape").count == 2;
 }
 
-static fer_status run_separable(fer_call* call) {
-  fer_depthwise_run(call, call->prepared);
+static fer_status reshape_maximum(fer_call* call) {
+  fer_stage stage;
+  FER_TRY(fer_stage_of(call->node, NULL, &call->inputs[0].shape, NULL, &stage));
+  return fer_chain_reshape(call, &stage, 1, call->prepared);
+}
+
+static fer_status run_chain(fer_call* call) {
+  fer_chain_run(call, call->prepared);
   return FER_OK;
 }
+
+/* Every other input from the second stage's weights on. */
+#define LATER_WEIGHTS 0x55555550U
 
 const fer_kernel fer_cpu_dense_convolution_kernels[] = {
     {"ferrule.Convolution", .dtypes = FER_ONLY(FER_FLOAT32),
      .prepared_size = sizeof(convolution_plan), .in_place_inputs = FER_INPUT(FER_RESIDUAL_INPUT),
      .unaligned_inputs = FER_INPUT(FER_WEIGHTS_INPUT), .reshape = reshape, .run = run},
-    {"ferrule.SeparableConvolution", "builtin:separable", FER_ONLY(FER_FLOAT32),
-     .prepared_size = sizeof(fer_depthwise_plan), .in_place_inputs = FER_INPUT(FER_RESIDUAL_INPUT),
-     .unaligned_inputs = FER_INPUT(FER_WEIGHTS_INPUT) | FER_INPUT(FER_EXPANSION_INPUT) |
-                         FER_INPUT(FER_PROJECTION_INPUT),
-     .reshape = reshape_separable, .run = run_separable},
+    {"ferrule.ConvolutionChain", "builtin:chain", FER_ONLY(FER_FLOAT32),
+     .prepared_size = sizeof(fer_chain_plan), .in_place_inputs = FER_INPUT(FER_RESIDUAL_INPUT),
+     .unaligned_inputs = FER_INPUT(FER_WEIGHTS_INPUT) | LATER_WEIGHTS, .reshape = reshape_chain,
+     .run = run_chain},
+    {"ferrule.Pooling", "builtin:maximum", FER_ONLY(FER_FLOAT32), is_maximum_of_planes,
+     .prepared_size = sizeof(fer_chain_plan), .reshape = reshape_maximum, .run = run_chain},
     {0},
 };

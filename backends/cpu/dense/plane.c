@@ -2,15 +2,18 @@
 
 #include "core/base/checked.h"
 
+bool fer_is_one_row(const fer_window* window) {
+  const fer_window_axis* first = &window->axes[0];
+  return window->rank == 1 ||
+         (first->input == 1 && first->output == 1 && first->kernel == 1 && first->pad_begin == 0);
+}
+
 fer_plane fer_plane_of(const fer_window* window) {
   const fer_window_axis single = {.input = 1, .output = 1, .kernel = 1, .stride = 1, .dilation = 1};
-  const fer_window_axis* first = &window->axes[0];
-  const bool one_row =
-      first->input == 1 && first->output == 1 && first->kernel == 1 && first->pad_begin == 0;
-  if (window->rank == 1 || one_row) {
+  if (fer_is_one_row(window)) {
     return (fer_plane){window->axes[window->rank - 1], single};
   }
-  return (fer_plane){*first, window->axes[1]};
+  return (fer_plane){window->axes[0], window->axes[1]};
 }
 
 fer_status fer_reserve_workspace(fer_call* call, int64_t rows, int64_t columns,

@@ -10,8 +10,10 @@ typedef struct fer_plane {
   fer_window_axis across;
 } fer_plane;
 
-/* For a window of one or two axes. A signal, or an image of one row, becomes an image of one
- * column, which lies alike in memory and can be cut into bands. */
+/* Whether a window of one or two axes is that of a signal, or of an image of one row. */
+bool fer_is_one_row(const fer_window* window);
+
+/* Such a row becomes a column, which lies alike in memory and can be cut into bands. */
 fer_plane fer_plane_of(const fer_window* window);
 
 /* The input positions that `count` adjacent outputs read, from the first to the last. */

@@ -4,12 +4,14 @@
 
 #include "backends/cpu/gemm.h"
 #include "core/base/checked.h"
+#include "core/base/machine.h"
 
 enum {
   PACKING_DEPTH = 64,
   /* The part of a strip that rows are swept over. It stays in the second-level cache beside the
    * next one, which is being fetched, and the rows. */
   PANEL_DEPTH = 512,
+  SLICE_ROWS = 48, /* whole tiles of every height */
   BLOCKS_PER_THREAD = 4,
   SMALLEST_SHARED_OPERATIONS = 200000,
 };
@@ -18,7 +20,17 @@ int64_t fer_strip_width(int64_t columns) {
   const fer_panel_routines* panel = FER_SIMD_SELECT(fer_panel);
   const int64_t vectors = fer_max(fer_divide_up(columns, panel->lanes), 1);
   const int64_t strips = vectors == 3 ? 1 : fer_divide_up(vectors * panel->lanes, panel->width);
+  /* Threads share an even number of strips better, and tiles of three vectors are as fast. */
+  if (panel->width == 4 * panel->lanes && strips % 2 != 0 && vectors % 6 == 0) {
+    return 3 * (int64_t)panel->lanes;
+  }
   return fer_divide_up(vectors, strips) * panel->lanes;
+}
+
+int64_t fer_cached_floats(void) { return fer_core_cache_bytes() / 4 / (int64_t)sizeof(float); }
+
+bool fer_stays_cached(const fer_strip_layout* layout) {
+  return layout->depth * layout->columns <= fer_cached_floats();
 }
 
 static void pack_floats(const fer_strip_layout* layout, const void* source, int64_t first,
@@ -63,30 +75,24 @@ fer_panel_product fer_product_into(const fer_epilogue* epilogue, int64_t columns
   };
 }
 
-/* Narrows a product to one strip of a block. */
-static fer_panel_product strip_part(const fer_panel_product* product, const fer_strips* weights,
-                                    int64_t matrix, const fer_sector* block, int64_t strip) {
-  const int64_t column = strip * weights->layout.width;
-  fer_panel_product part = *product;
-  part.rows = block->rows;
-  part.columns = fer_min(weights->layout.columns - column, weights->layout.width);
-  if (part.row_offsets != NULL) {
-    part.row_offsets += block->first_row;
+static void skip_rows(fer_panel_product* product, int64_t rows) {
+  if (product->row_offsets != NULL) {
+    product->row_offsets += rows;
   } else {
-    part.a = fer_float_at(part.a, block->first_row * part.a_step);
+    product->a = fer_float_at(product->a, rows * product->a_step);
   }
-  part.b = fer_strip_at(weights, matrix, strip);
-  part.b_step = weights->layout.width;
-  part.bias = part.bias != NULL ? part.bias + column : NULL;
-  if (part.start != NULL) {
-    part.start += (block->first_row * part.start_step) + column;
-  }
-  part.c += (block->first_row * part.c_step) + column;
-  return part;
+  product->start = product->start != NULL ? product->start + (rows * product->start_step) : NULL;
+  product->c += rows * product->c_step;
+}
+
+static void skip_columns(fer_panel_product* product, int64_t columns) {
+  product->bias = product->bias != NULL ? product->bias + columns : NULL;
+  product->start = product->start != NULL ? product->start + columns : NULL;
+  product->c += columns;
 }
 
 /* Goes down the strip a panel at a time: several short segments, or a piece of a long one. */
-static void multiply_strip(const fer_panel_routines* panel, const fer_panel_product* whole) {
+static void multiply_deep(const fer_panel_routines* panel, const fer_panel_product* whole) {
   const bool segmented = whole->segment_offsets != NULL;
   const int64_t segments = segmented ? whole->segments : 1;
   const int64_t together = fer_max(PANEL_DEPTH / whole->depth, 1);
@@ -113,12 +119,57 @@ static void multiply_strip(const fer_panel_routines* panel, const fer_panel_prod
   }
 }
 
+void fer_multiply_strips(const fer_panel_product* product, const fer_strips* weights,
+                         int64_t matrix, int64_t first_strip, int64_t strips) {
+  fer_panel_product part = *product;
+  const fer_panel_routines* panel = FER_SIMD_SELECT(fer_panel);
+  const fer_strip_layout* layout = &weights->layout;
+  const bool fetches_weights = part.upcoming == NULL;
+  part.b_step = layout->width;
+  part.upcoming_floats =
+      fetches_weights ? layout->depth * layout->width : part.upcoming_floats / strips;
+  for (int64_t strip = first_strip; strip < first_strip + strips; strip++) {
+    part.columns = fer_min(layout->columns - (strip * layout->width), layout->width);
+    part.b = fer_strip_at(weights, matrix, strip);
+    part.upcoming = fetches_weights ? fer_strip_at(weights, matrix, strip + 1) : part.upcoming;
+    if (layout->depth > PANEL_DEPTH) {
+      multiply_deep(panel, &part);
+    } else {
+      panel->multiply(&part);
+    }
+    part.upcoming = fer_float_at(part.upcoming, fetches_weights ? 0 : part.upcoming_floats);
+    skip_columns(&part, part.columns);
+  }
+}
+
+/* With the weights in the cache, it is the rows that must be fetched in time. So all strips meet a
+ * slice of them, and meanwhile fetch the next slice of the larger operand. */
+static void stream_rows(fer_panel_product part, const fer_strips* weights, int64_t matrix,
+                        fer_sector block) {
+  for (int64_t left = block.rows; left > 0; left -= part.rows) {
+    part.rows = left < 2 * SLICE_ROWS ? left : SLICE_ROWS;
+    fer_panel_product next = part;
+    skip_rows(&next, part.rows);
+    const bool fetches_results = part.row_offsets != NULL || part.c_step >= part.a_step;
+    const float* results = next.start != NULL ? next.start : next.c;
+    part.upcoming = fetches_results ? results : next.a;
+    part.upcoming_floats = part.rows * (fetches_results ? part.c_step : part.a_step);
+    fer_multiply_strips(&part, weights, matrix, block.first_strip, block.strips);
+    part = next;
+  }
+}
+
 void fer_multiply_block(const fer_panel_product* product, const fer_strips* weights, int64_t matrix,
                         fer_sector block) {
-  const fer_panel_routines* panel = FER_SIMD_SELECT(fer_panel);
-  for (int64_t strip = block.first_strip; strip < block.first_strip + block.strips; strip++) {
-    const fer_panel_product part = strip_part(product, weights, matrix, &block, strip);
-    multiply_strip(panel, &part);
+  fer_panel_product part = *product;
+  part.rows = block.rows;
+  skip_rows(&part, block.first_row);
+  skip_columns(&part, block.first_strip * weights->layout.width);
+  if (block.rows >= 2 * SLICE_ROWS && block.strips == weights->per_matrix &&
+      fer_stays_cached(&weights->layout)) {
+    stream_rows(part, weights, matrix, block);
+  } else {
+    fer_multiply_strips(&part, weights, matrix, block.first_strip, block.strips);
   }
 }
 

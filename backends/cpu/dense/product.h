@@ -10,6 +10,13 @@
 /* The columns of a strip: whole vectors, and such that the last strip is not much narrower. */
 int64_t fer_strip_width(int64_t columns);
 
+/* The floats that a kernel may expect to find again in a core's own cache, beside what streams
+ * through it. */
+int64_t fer_cached_floats(void);
+
+/* Whether one matrix of weights is that small. */
+bool fer_stays_cached(const fer_strip_layout* layout);
+
 /* During reshape: packs the matrices of an input as [depth][width] strips. It sets the layout's
  * `strip_bytes`, and its `width` if that is 0. If details[0] is above 1, the depth of the source is
  * [channels][that many taps], as in a convolution's weights, and that of the strips is
@@ -39,6 +46,11 @@ typedef struct fer_sector {
  * which are those of one matrix of `weights`. */
 void fer_multiply_block(const fer_panel_product* product, const fer_strips* weights, int64_t matrix,
                         fer_sector block);
+
+/* The same for a product that has its `rows`, and whose bias, start and results are already at
+ * the first of the strips. Each strip fetches its share of `upcoming`, or else the next strip. */
+void fer_multiply_strips(const fer_panel_product* product, const fer_strips* weights,
+                         int64_t matrix, int64_t first_strip, int64_t strips);
 
 /* How a product is cut into blocks for the threads. */
 typedef struct fer_partition {

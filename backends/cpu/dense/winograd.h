@@ -1,25 +1,35 @@
 /* 3x3 convolution by Winograd's F(4x4, 3x3).
  *
  * Transformed filters are four times as large as plain ones. Only small ones are kept so. Large
- * ones are transformed in the cache on every run, which takes about as long as fetching them from
- * memory would, and costs neither memory nor loading time. */
+ * ones are transformed on every run, which takes about as long as fetching them from memory would,
+ * and costs neither memory nor loading time. */
 #ifndef FERRULE_BACKENDS_CPU_DENSE_WINOGRAD_H_
 #define FERRULE_BACKENDS_CPU_DENSE_WINOGRAD_H_
 
 #include "backends/cpu/dense/plane.h"
 
+/* Where the filters are transformed. */
+typedef enum fer_filter_method {
+  FER_FILTERS_KEPT,
+  FER_FILTERS_IN_CACHE,
+  FER_FILTERS_IN_REGISTERS,
+} fer_filter_method;
+
 typedef struct fer_winograd_plan {
   fer_plane plane;
-  bool kept_transformed;
+  fer_filter_method method;
   fer_strips weights;
-  fer_partition partition; /* its rows are tiles */
+  int64_t tiles;
+  fer_partition partition; /* its rows are tiles; for filters in registers, groups */
   int64_t slice;           /* the input channels that are multiplied at once */
+  int64_t group_tiles;     /* and the tiles */
+  int64_t groups;          /* in a block, at most */
   int64_t patch_step;      /* from position to position, in each workspace */
   int64_t filter_step;
   int64_t sum_step;
-  fer_workspace patches; /* [slices][positions][tiles][slice] */
+  fer_workspace patches; /* [slices][groups][positions][tiles][slice] */
   fer_workspace filters; /* [one row of positions][slice][strip width] */
-  fer_workspace sums;    /* [positions][tiles][strip width] */
+  fer_workspace sums;    /* [groups][positions][tiles][strip width] */
   fer_workspace marks;
 } fer_winograd_plan;
 

@@ -12,33 +12,43 @@ typedef struct tap_range {
   int64_t end;
 } tap_range;
 
+static int64_t taps_within(const fer_window_axis* axis, int64_t distance) {
+  return axis->dilation == 1 ? distance : fer_divide_up(distance, axis->dilation);
+}
+
 static tap_range taps_at(const fer_window_axis* axis, int64_t position) {
   const int64_t origin = (position * axis->stride) - axis->pad_begin;
   const int64_t last = origin + ((axis->kernel - 1) * axis->dilation);
   const int64_t room = fer_max(axis->input - origin, 0);
-  return (tap_range){origin, origin >= 0 ? 0 : fer_divide_up(-origin, axis->dilation),
-                     last < axis->input ? axis->kernel : fer_divide_up(room, axis->dilation)};
+  return (tap_range){origin, origin >= 0 ? 0 : taps_within(axis, -origin),
+                     last < axis->input ? axis->kernel : taps_within(axis, room)};
 }
 
 static const float* input_row(const fer_depthwise_rows* job, int64_t y) {
-  return job->input + ((y < job->ring ? y : y % job->ring) * job->across.input * job->input_step);
+  return job->input + (fer_ring_slot(y, job->ring) * job->across.input * job->input_step);
 }
 
 /* ---- Any window: a pixel at a time ---- */
 
 FER_INLINE void convolve_chunk(const fer_depthwise_rows* job, tap_range down, tap_range across,
                                int64_t pixel, int64_t channel, int vectors, int64_t count) {
-  fer_vector sums[CHUNK_VECTORS] = {0};
+  const bool pools = job->weights == NULL;
+  const fer_vector initial = fer_vector_splat(pools ? -INFINITY : 0);
+  fer_vector sums[CHUNK_VECTORS] = {initial, initial, initial, initial};
   for (int64_t y = down.begin; y < down.end; y++) {
     const float* row = input_row(job, down.origin + (y * job->down.dilation)) + channel;
     for (int64_t x = across.begin; x < across.end; x++) {
       const float* from = row + ((across.origin + (x * job->across.dilation)) * job->input_step);
-      const float* weights =
-          job->weights + (((y * job->across.kernel) + x) * job->weight_step) + channel;
+      const int64_t tap = (((y * job->across.kernel) + x) * job->weight_step) + channel;
 #pragma GCC unroll 4
       for (int i = 0; i < vectors; i++) {
-        sums[i] = fer_vector_fma(fer_vector_load_up_to(from + (i * FER_LANES), count),
-                                 fer_vector_load_up_to(weights + (i * FER_LANES), count), sums[i]);
+        const fer_vector value = fer_vector_load_up_to(from + (i * FER_LANES), count);
+        if (pools) {
+          sums[i] = fer_vector_max(value, sums[i]);
+        } else {
+          const float* weights = job->weights + tap + (i * FER_LANES);
+          sums[i] = fer_vector_fma(value, fer_vector_load_up_to(weights, count), sums[i]);
+        }
       }
     }
   }
@@ -100,23 +110,33 @@ typedef struct run {
   int count;
 } run;
 
-FER_INLINE void add_row(const line* line, const float* row, const float* weights, int64_t first,
-                        uint32_t present, fer_vector* sums, int kernel, int stride, int length) {
+/* What the code of a row is specialised for. */
+typedef struct form {
+  int kernel;
+  int stride;
+  bool pools;
+} form;
+
+FER_INLINE void add_row(const line* line, int64_t y, int64_t channel, run run, fer_vector* sums,
+                        form form, int length) {
   fer_vector taps[MAX_KERNEL];
 #pragma GCC unroll 7
-  for (int tap = 0; tap < kernel; tap++) {
-    taps[tap] = fer_vector_load(weights + (tap * line->weight_step));
+  for (int tap = 0; tap < form.kernel; tap++) {
+    const int64_t index = (((y * form.kernel) + tap) * line->weight_step) + channel;
+    taps[tap] = form.pools ? fer_vector_zero() : fer_vector_load(line->weights + index);
   }
-  int64_t index = first;
+  const float* row = line->inputs[y];
+  int64_t index = (run.origin * line->input_step) + channel;
 #pragma GCC unroll 32
-  for (int column = 0; column < ((length - 1) * stride) + kernel; column++) {
-    if (__builtin_expect(((present >> column) & 1) != 0, 1)) {
+  for (int column = 0; column < ((length - 1) * form.stride) + form.kernel; column++) {
+    if (__builtin_expect(((run.present >> column) & 1) != 0, 1)) {
       const fer_vector value = fer_vector_load(row + index);
 #pragma GCC unroll 7
-      for (int tap = 0; tap < kernel; tap++) {
+      for (int tap = 0; tap < form.kernel; tap++) {
         const int shifted = column - tap;
-        if (shifted >= 0 && shifted % stride == 0 && shifted / stride < length) {
-          sums[shifted / stride] = fer_vector_fma(value, taps[tap], sums[shifted / stride]);
+        if (shifted >= 0 && shifted % form.stride == 0 && shifted / form.stride < length) {
+          fer_vector* sum = &sums[shifted / form.stride];
+          *sum = form.pools ? fer_vector_max(value, *sum) : fer_vector_fma(value, taps[tap], *sum);
         }
       }
     }
@@ -124,30 +144,46 @@ FER_INLINE void add_row(const line* line, const float* row, const float* weights
   }
 }
 
-/* The last vector of channels overlaps the one before, rather than being partial. */
-FER_INLINE void convolve_run(const line* line, run run, int kernel, int stride, int length) {
-  for (int64_t next = 0; next < line->channels; next += FER_LANES) {
-    const int64_t channel = fer_min(next, line->channels - FER_LANES);
-    fer_vector sums[LONG_RUN];
-#pragma GCC unroll 8
-    for (int i = 0; i < length; i++) {
-      sums[i] = line->bias != NULL ? fer_vector_load(line->bias + channel) : fer_vector_zero();
-    }
-    for (int64_t y = 0; y < line->input_count; y++) {
-      add_row(line, line->inputs[y], line->weights + (y * kernel * line->weight_step) + channel,
-              (run.origin * line->input_step) + channel, run.present, sums, kernel, stride, length);
-    }
-    int64_t index = (run.first * line->output_step) + channel;
+FER_INLINE void store_run(const line* line, int64_t channel, run run, fer_vector* sums, form form,
+                          int length) {
+  const int64_t first = (run.first * line->output_step) + channel;
+  if (!form.pools && line->residual != NULL) {
 #pragma GCC unroll 8
     for (int i = 0; i < length; i++) {
       if (i < run.count) {
-        const fer_vector sum =
-            line->residual != NULL ? sums[i] + fer_vector_load(line->residual + index) : sums[i];
-        fer_vector_store(line->output + index,
-                         fer_vector_clamp(sum, line->bounds.low, line->bounds.high));
+        sums[i] += fer_vector_load(line->residual + first + (i * line->output_step));
       }
-      index += line->output_step;
     }
+  }
+  if (!form.pools && line->bounds.clamps) {
+#pragma GCC unroll 8
+    for (int i = 0; i < length; i++) {
+      sums[i] = fer_vector_clamp(sums[i], line->bounds.low, line->bounds.high);
+    }
+  }
+#pragma GCC unroll 8
+  for (int i = 0; i < length; i++) {
+    if (i < run.count) {
+      fer_vector_store(line->output + first + (i * line->output_step), sums[i]);
+    }
+  }
+}
+
+/* The last vector of channels overlaps the one before, rather than being partial. */
+FER_INLINE void convolve_run(const line* line, run run, form form, int length) {
+  for (int64_t next = 0; next < line->channels; next += FER_LANES) {
+    const int64_t channel = fer_min(next, line->channels - FER_LANES);
+    const fer_vector initial = line->bias != NULL ? fer_vector_load(line->bias + channel)
+                                                  : fer_vector_splat(form.pools ? -INFINITY : 0);
+    fer_vector sums[LONG_RUN];
+#pragma GCC unroll 8
+    for (int i = 0; i < length; i++) {
+      sums[i] = initial;
+    }
+    for (int64_t y = 0; y < line->input_count; y++) {
+      add_row(line, y, channel, run, sums, form, length);
+    }
+    store_run(line, channel, run, sums, form, length);
   }
 }
 
@@ -166,51 +202,64 @@ static line line_of(const fer_depthwise_rows* job, int64_t row) {
                .bounds = fer_bounds_of(&job->activation)};
   for (int64_t y = down.begin; y < down.end; y++) {
     line.inputs[y - down.begin] = input_row(job, down.origin + (y * job->down.dilation));
-    line.weights = job->weights + (down.begin * job->across.kernel * job->weight_step);
+  }
+  if (line.input_count > 0 && line.weights != NULL) {
+    line.weights += down.begin * job->across.kernel * job->weight_step;
   }
   return line;
 }
 
-FER_INLINE void convolve_row(const fer_depthwise_rows* job, int64_t row, int kernel, int stride) {
+FER_INLINE void convolve_row(const fer_depthwise_rows* job, int64_t row, form form) {
   const line line = line_of(job, row);
   const fer_window_axis axis = job->across;
-  const int span = ((LONG_RUN - 1) * stride) + kernel;
+  const int span = ((LONG_RUN - 1) * form.stride) + form.kernel;
   for (int64_t x = 0; x < axis.output; x += LONG_RUN) {
-    const int64_t origin = (x * stride) - axis.pad_begin;
+    const int64_t origin = (x * form.stride) - axis.pad_begin;
     const uint32_t before = (1U << fer_clamp(-origin, 0, span)) - 1;
     const uint32_t until = (1U << fer_clamp(axis.input - origin, 0, span)) - 1;
     const run part = {x, origin, until & ~before, (int)fer_min(axis.output - x, LONG_RUN)};
     if (part.count <= SHORT_RUN) {
-      convolve_run(&line, part, kernel, stride, SHORT_RUN);
+      convolve_run(&line, part, form, SHORT_RUN);
     } else if (part.present == (1U << span) - 1 && part.count == LONG_RUN) {
-      convolve_run(&line, (run){x, origin, UINT32_MAX, LONG_RUN}, kernel, stride, LONG_RUN);
+      convolve_run(&line, (run){x, origin, UINT32_MAX, LONG_RUN}, form, LONG_RUN);
     } else {
-      convolve_run(&line, part, kernel, stride, LONG_RUN);
+      convolve_run(&line, part, form, LONG_RUN);
     }
   }
 }
 
-static void convolve_3(const fer_depthwise_rows* job, int64_t row) { convolve_row(job, row, 3, 1); }
-static void convolve_5(const fer_depthwise_rows* job, int64_t row) { convolve_row(job, row, 5, 1); }
-static void convolve_7(const fer_depthwise_rows* job, int64_t row) { convolve_row(job, row, 7, 1); }
-static void halve_3(const fer_depthwise_rows* job, int64_t row) { convolve_row(job, row, 3, 2); }
-static void halve_5(const fer_depthwise_rows* job, int64_t row) { convolve_row(job, row, 5, 2); }
+#define DEFINE_ROW(name, ...)                                    \
+  static void name(const fer_depthwise_rows* job, int64_t row) { \
+    convolve_row(job, row, (form){__VA_ARGS__});                 \
+  }
+
+DEFINE_ROW(convolve_3, 3, 1, false)
+DEFINE_ROW(convolve_5, 5, 1, false)
+DEFINE_ROW(convolve_7, 7, 1, false)
+DEFINE_ROW(halve_3, 3, 2, false)
+DEFINE_ROW(halve_5, 5, 2, false)
+DEFINE_ROW(pool_2, 2, 2, true)
+DEFINE_ROW(pool_3, 3, 2, true)
 
 typedef void (*row_function)(const fer_depthwise_rows* job, int64_t row);
 
 static row_function choose(const fer_depthwise_rows* job) {
-  static const row_function functions[2][MAX_KERNEL + 1] = {
-      {[3] = convolve_3, [5] = convolve_5, [7] = convolve_7}, {[3] = halve_3, [5] = halve_5}};
+  /* By whether it pools, the stride and the kernel. */
+  static const row_function functions[2][3][MAX_KERNEL + 1] = {
+      {[1] = {[3] = convolve_3, [5] = convolve_5, [7] = convolve_7},
+       [2] = {[3] = halve_3, [5] = halve_5}},
+      {[2] = {[2] = pool_2, [3] = pool_3}}};
   const fer_window_axis* axis = &job->across;
   const bool can_overlap = job->channels > FER_LANES && job->residual != job->output;
   const bool suits = axis->kernel <= MAX_KERNEL && axis->stride <= 2 && axis->dilation == 1 &&
                      job->down.kernel <= MAX_KERNEL &&
                      (job->channels % FER_LANES == 0 || can_overlap);
-  const row_function function = suits ? functions[axis->stride - 1][axis->kernel] : NULL;
+  const row_function function =
+      suits ? functions[job->weights == NULL][axis->stride][axis->kernel] : NULL;
   return function != NULL ? function : convolve_any_row;
 }
 
-static void convolve(const fer_depthwise_rows* job) {
+static void slide(const fer_depthwise_rows* job) {
   const row_function function = choose(job);
   const int64_t width = job->across.output;
   for (int64_t row = 0; row < job->rows; row++) {
@@ -220,4 +269,4 @@ static void convolve(const fer_depthwise_rows* job) {
   }
 }
 
-const fer_depthwise_routines FER_SIMD(fer_depthwise) = {convolve};
+const fer_depthwise_routines FER_SIMD(fer_depthwise) = {slide};

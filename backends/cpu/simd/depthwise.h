@@ -1,4 +1,4 @@
-/* Depthwise convolution of channels-last float32 rows. Steps count floats. */
+/* Depthwise convolution and maximum pooling of channels-last float32 rows. Steps count floats. */
 #ifndef FERRULE_BACKENDS_CPU_SIMD_DEPTHWISE_H_
 #define FERRULE_BACKENDS_CPU_SIMD_DEPTHWISE_H_
 
@@ -18,7 +18,7 @@ typedef struct fer_depthwise_rows {
   int64_t input_step; /* from pixel to pixel */
   int64_t ring;       /* row y of the image is row y % ring of `input` */
 
-  const float* weights; /* [taps][weight_step] */
+  const float* weights; /* [taps][weight_step]; NULL for the maxima, which ignore NaNs */
   int64_t weight_step;
   const float* bias;     /* or NULL */
   const float* residual; /* or NULL; laid out as `output`, which it may be */
@@ -27,8 +27,16 @@ typedef struct fer_depthwise_rows {
   int64_t output_step;
 } fer_depthwise_rows;
 
+/* y % ring. Dividing 64 bits takes as long as a short row on some processors. */
+static inline int64_t fer_ring_slot(int64_t y, int64_t ring) {
+  if (y < ring) {
+    return y;
+  }
+  return y <= UINT32_MAX ? (uint32_t)y % (uint32_t)ring : y % ring;
+}
+
 typedef struct fer_depthwise_routines {
-  void (*convolve)(const fer_depthwise_rows* rows);
+  void (*slide)(const fer_depthwise_rows* rows);
 } fer_depthwise_routines;
 
 FER_SIMD_DECLARE(fer_depthwise_routines, fer_depthwise);

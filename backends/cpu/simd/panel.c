@@ -191,9 +191,9 @@ FER_INLINE void multiply_tiles(sweep* self, int64_t count, int rows, int vectors
 }
 
 /* A function for each size of tile, so that each has the registers to itself. */
-#define DEFINE_TILE(rows, vectors)                                    \
+#define DEFINE_TILE(rows, vectors)                                     \
   static void tile_##rows##_by_##vectors(sweep* self, int64_t count) { \
-    multiply_tiles(self, count, rows, vectors);                       \
+    multiply_tiles(self, count, rows, vectors);                        \
   }
 #define DEFINE_TILES(rows) \
   DEFINE_TILE(rows, 1) DEFINE_TILE(rows, 2) DEFINE_TILE(rows, 3) DEFINE_TILE(rows, 4)

@@ -89,40 +89,124 @@ static void transform_patch(const float* image, const fer_patch* patch, float* t
   }
 }
 
-FER_INLINE void spread_taps(const fer_vector* taps, float* to, int64_t position_step) {
+FER_INLINE void spread_taps(const fer_vector* taps, fer_vector* out) {
   const fer_vector near_even = add_scaled(taps[0], NEAR_2, taps[2]);
   const fer_vector far_even = add_scaled(taps[0], FAR_2, taps[2]);
-  fer_vector_store(to, taps[0]);
-  fer_vector_store(to + position_step, add_scaled(near_even, NEAR, taps[1]));
-  fer_vector_store(to + (2 * position_step), add_scaled(near_even, -NEAR, taps[1]));
-  fer_vector_store(to + (3 * position_step), add_scaled(far_even, FAR, taps[1]));
-  fer_vector_store(to + (4 * position_step), add_scaled(far_even, -FAR, taps[1]));
-  fer_vector_store(to + (5 * position_step), taps[2]);
+  out[0] = taps[0];
+  out[1] = add_scaled(near_even, NEAR, taps[1]);
+  out[2] = near_even - (taps[1] * NEAR);
+  out[3] = add_scaled(far_even, FAR, taps[1]);
+  out[4] = far_even - (taps[1] * FAR);
+  out[5] = taps[2];
 }
 
 /* At 0 a filter's polynomial is its first row, and at infinity its last. */
+static bool is_one_row(int row) { return row == 0 || row == SIDE - 1; }
+
+static const float* first_tap(const float* filters, int64_t width, int row) {
+  return row == SIDE - 1 ? filters + (6 * width) : filters;
+}
+
+/* The six positions of a row, for one vector of a filter whose taps are `width` apart. */
+FER_INLINE void transform_filter(const float* from, int64_t width, bool one_row, float point,
+                                 fer_vector* out) {
+  fer_vector taps[3];
+#pragma GCC unroll 3
+  for (int x = 0; x < 3; x++) {
+    const float* tap = from + (x * width);
+    taps[x] = fer_vector_load(tap);
+    if (!one_row) {
+      const fer_vector rest =
+          add_scaled(fer_vector_load(tap + (3 * width)), point, fer_vector_load(tap + (6 * width)));
+      taps[x] = add_scaled(taps[x], point, rest);
+    }
+  }
+  spread_taps(taps, out);
+}
+
 static void transform_filters(const float* filters, int64_t channels, int64_t width, int row,
                               float* to, int64_t position_step) {
+  const float* from = first_tap(filters, width, row);
   const float point = points[row];
-  const float* from = row == SIDE - 1 ? filters + (6 * width) : filters;
   for (int64_t channel = 0; channel < channels; channel++) {
     for (int64_t column = 0; column < width; column += FER_LANES) {
-      fer_vector taps[3];
-#pragma GCC unroll 3
-      for (int x = 0; x < 3; x++) {
-        const float* tap = from + (x * width) + column;
-        taps[x] = fer_vector_load(tap);
-        if (row != 0 && row != SIDE - 1) {
-          taps[x] = add_scaled(taps[x], point, fer_vector_load(tap + (3 * width)));
-          taps[x] = add_scaled(taps[x], point * point, fer_vector_load(tap + (6 * width)));
-        }
+      fer_vector positions[SIDE];
+      transform_filter(from + column, width, is_one_row(row), point, positions);
+#pragma GCC unroll 6
+      for (int x = 0; x < SIDE; x++) {
+        fer_vector_store(to + column + (x * position_step), positions[x]);
       }
-      spread_taps(taps, to + column, position_step);
     }
     from += FER_FILTER_TAPS * width;
     to += width;
   }
 }
+
+#if FER_VECTOR_REGISTERS >= 32
+enum { ROW_FLOATS = SIDE * FER_GROUP_TILES * FER_GROUP_CHANNELS };
+
+FER_INLINE void multiply_row(const fer_tile_group* group, int row, bool one_row, int tiles) {
+  fer_vector sums[SIDE * FER_GROUP_TILES];
+#pragma GCC unroll 24
+  for (int at = 0; at < SIDE * tiles; at++) {
+    sums[at] = fer_vector_zero();
+  }
+  const float point = points[row];
+  const float* filter = first_tap(group->filters, FER_LANES, row);
+  const float* patches = group->patches + (row * ROW_FLOATS);
+  const float* next_patches = patches + ROW_FLOATS;
+  const char* upcoming =
+      (const char*)group->upcoming + (row * group->channels * group->upcoming_step);
+  for (const float* end = patches + group->channels; patches < end; patches++) {
+    fer_vector positions[SIDE];
+    transform_filter(filter, FER_LANES, one_row, point, positions);
+    __builtin_prefetch(upcoming, 0, 2);
+    __builtin_prefetch(next_patches, 0, 3);
+#pragma GCC unroll 24
+    for (int at = 0; at < SIDE * tiles; at++) {
+      const int line = (at / tiles * FER_GROUP_TILES) + (at % tiles);
+      sums[at] = add_scaled(sums[at], patches[line * FER_GROUP_CHANNELS], positions[at / tiles]);
+    }
+    filter += FER_FILTER_TAPS * FER_LANES;
+    next_patches += ROW_FLOATS / FER_GROUP_CHANNELS;
+    upcoming += group->upcoming_step;
+  }
+  float* to = group->sums + (row * SIDE * FER_GROUP_TILES * FER_LANES);
+  const bool adds = group->adds;
+#pragma GCC unroll 24
+  for (int at = 0; at < SIDE * tiles; at++) {
+    float* sum = to + (((at / tiles * FER_GROUP_TILES) + (at % tiles)) * FER_LANES);
+    fer_vector_store(sum, add_scaled(adds ? fer_vector_load(sum) : fer_vector_zero(),
+                                     scales[row] * scales[at / tiles], sums[at]));
+  }
+}
+
+FER_INLINE void multiply_rows(const fer_tile_group* group, int tiles) {
+#pragma GCC unroll 1
+  for (int row = 0; row < SIDE; row++) {
+    if (is_one_row(row)) {
+      multiply_row(group, row, true, tiles);
+    } else {
+      multiply_row(group, row, false, tiles);
+    }
+  }
+}
+
+static void multiply_group(const fer_tile_group* group) {
+  if (group->tiles == 1) {
+    multiply_rows(group, 1);
+  } else if (group->tiles == 2) {
+    multiply_rows(group, 2);
+  } else if (group->tiles == 3) {
+    multiply_rows(group, 3);
+  } else {
+    multiply_rows(group, FER_GROUP_TILES);
+  }
+}
+#define MULTIPLY_GROUP multiply_group
+#else
+#define MULTIPLY_GROUP NULL
+#endif
 
 FER_INLINE void finish_channels(const float* sums, int64_t position_step, fer_patch tile,
                                 fer_tile_results results, int64_t channel, int64_t count) {
@@ -175,4 +259,4 @@ static void transform_sums(const float* sums, int64_t position_step, const fer_p
 }
 
 const fer_winograd_routines FER_SIMD(fer_winograd) = {transform_patch, transform_filters, scales,
-                                                      transform_sums};
+                                                      transform_sums, MULTIPLY_GROUP};

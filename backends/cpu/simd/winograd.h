@@ -29,6 +29,20 @@ typedef struct fer_tile_results {
   float* output;
 } fer_tile_results;
 
+enum { FER_GROUP_TILES = 4, FER_GROUP_CHANNELS = 32 };
+
+/* The products of every position, for a few tiles, a few channels and one vector of outputs. */
+typedef struct fer_tile_group {
+  int tiles;
+  int64_t channels;
+  const float* patches;  /* [positions][FER_GROUP_TILES][FER_GROUP_CHANNELS] */
+  const float* filters;  /* [channels][9][one vector], not transformed */
+  const void* upcoming;  /* fetched into the cache meanwhile, `upcoming_step` bytes at a time */
+  int64_t upcoming_step; /* there are FER_PATCH_SIDE * `channels` fetches */
+  bool adds;             /* to the sums, rather than setting them */
+  float* sums;           /* [positions][FER_GROUP_TILES][one vector] */
+} fer_tile_group;
+
 typedef struct fer_winograd_routines {
   /* Writes whole vectors of channels for each position, `position_step` apart. */
   void (*transform_patch)(const float* image, const fer_patch* patch, float* to,
@@ -45,6 +59,9 @@ typedef struct fer_winograd_routines {
   /* Reads whole vectors of channels for each position. The tile's `top` and `left` are 0. */
   void (*transform_sums)(const float* sums, int64_t position_step, const fer_patch* tile,
                          const fer_tile_results* results);
+
+  /* Transforms the filters in registers, as it uses them. NULL where those are too few. */
+  void (*multiply_group)(const fer_tile_group* group);
 } fer_winograd_routines;
 
 FER_SIMD_DECLARE(fer_winograd_routines, fer_winograd);

@@ -16,6 +16,7 @@ CONVOLUTIONS = {
     "pointwise": [
         ((1, 5, 1, 1), (3, 5, 1, 1), {}),
         ((2, 37, 19, 21), (70, 37, 1, 1), {}),
+        ((1, 70, 45, 47), (130, 70, 1, 1), {}),
         ((1, 530, 3, 3), (203, 530, 1, 1), {}),
         ((2, 12, 50), (18, 4, 1), {"group": 3}),
     ],
@@ -36,6 +37,8 @@ CONVOLUTIONS = {
         ((3, 48, 10, 14), (33, 48, 3, 3), {}),
         ((1, 300, 8, 7), (75, 300, 3, 3), SAME),
         ((2, 133, 22, 26), (130, 133, 3, 3), {"pads": [0, 2, 1, 0]}),
+        ((1, 129, 4, 4), (130, 129, 3, 3), SAME),
+        ((1, 530, 12, 12), (35, 530, 3, 3), SAME),
         ((1, 64, 3, 2), (64, 64, 3, 3), {"pads": [7] * 4}),
     ],
     "depthwise": [
@@ -128,10 +131,10 @@ def block(channels, kernel=3, stride=1, residual=False, expands=True, projects=T
         ((2, 10, 300), {"channels": 33, "kernel": 9, "rank": 1}),
     ],
 )
-def test_separable_stages_run_as_one(x, arguments, threads):
+def test_the_stages_of_a_block_run_as_one(x, arguments, threads):
     nodes, constants = block(**arguments)
     ops = [op for op, _ in kernels_of(nodes, random(*x), constants, threads)]
-    assert [op for op in ops if "Conv" in op] == ["ferrule.SeparableConvolution"]
+    assert [op for op in ops if "Conv" in op] == ["ferrule.ConvolutionChain"]
 
 
 @pytest.mark.parametrize(
@@ -150,7 +153,47 @@ def test_a_stage_that_does_more_or_is_read_twice_stays_apart(change):
     nodes, constants = block(10)
     nodes = [change.get(index, each) for index, each in enumerate(nodes)]
     ops = [op for op, _ in kernels_of(nodes, random(1, 10, 8, 9), constants)]
-    assert ops.count("ferrule.SeparableConvolution") == ops.count("ferrule.Convolution") == 1
+    assert ops.count("ferrule.ConvolutionChain") == ops.count("ferrule.Convolution") == 1
+
+
+def random_stage(rng, index, channels, rank):
+    """Gives a node from t{index} to u{index}, its constants, and the channels that it makes."""
+    kinds = ["pointwise", "depthwise", "maximum"] + ["dense"] * 3 * (index == 0)
+    kind = "depthwise" if index == 1 else rng.choice(kinds)
+    kernel = rng.choice([2, 3, 3, 5], rank)
+    window = {"strides": rng.choice([1, 1, 2], rank).tolist(), "kernel_shape": kernel.tolist()}
+    if rng.random() < 0.2:
+        window["auto_pad"] = "SAME_UPPER"
+    else:
+        window["pads"] = [*(kernel // 2).tolist(), *((kernel - 1) // 2).tolist()]
+    if kind == "maximum":
+        return node("MaxPool", f"t{index}", f"u{index}", **window), {}, channels
+    outputs = channels if kind == "depthwise" else int(rng.choice([3, 8, 24, 37, 96, 200]))
+    if kind == "pointwise":
+        kernel, window = [1] * rank, {}
+    group = channels if kind == "depthwise" else 1
+    weights = {f"w{index}": filters(outputs, channels // group, *kernel)}
+    convolution = node("Conv", f"t{index} w{index} b{index}", f"u{index}", group=group, **window)
+    return convolution, {**weights, f"b{index}": random(outputs)}, outputs
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_row_of_stages_runs_as_chains(seed):
+    rng = np.random.default_rng(seed)
+    sizes = [(61, 45), (9, 7), (1, 150), (333,), (24, 300)][seed % 5]
+    channels = int(rng.choice([1, 3, 16]))
+    x = random(int(rng.choice([1, 1, 2, 3])), channels, *sizes)
+    nodes, constants = [node("Identity", "x", "t0")], {}
+    count = 14 if seed < 2 else int(rng.integers(2, 8))
+    for index in range(count):
+        stage, more, channels = random_stage(rng, index, channels, len(sizes))
+        activation = rng.choice(["Relu", "HardSwish", "Identity"]) if more else "Identity"
+        nodes += [stage, node(str(activation), f"u{index}", f"t{index + 1}")]
+        constants |= more
+    nodes.append(node("Identity", f"t{count}", "y"))
+    ops = [op for op, _ in kernels_of(nodes, x, constants, threads=seed % 4 + 1)]
+    assert "ferrule.ConvolutionChain" in ops
+    assert len([op for op in ops if op != "Transpose"]) <= 3
 
 
 @pytest.mark.parametrize("transposed", [0, 1])
