@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
 
-from benchmarks.gpu.cases import HEADLINE, SEEDED, Case, is_installed, seeded_file
+from benchmarks.gpu.cases import HEADLINE, SEEDED, UNETS, Case, is_installed, seeded_file
 from benchmarks.gpu.contest import Contest, first_results
 from benchmarks.gpu.engines import ENGINES, FERRULE
 from benchmarks.gpu.report import render
@@ -22,7 +22,9 @@ def parse_arguments() -> argparse.Namespace:
     installed = [name for name, engine in ENGINES.items() if all(map(is_installed, engine.modules))]
     parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description=__doc__)
     add = parser.add_argument
-    add("--models", nargs="*", choices=SEEDED, default=SEEDED, help="those with seeded weights")
+    add(
+        "--models", nargs="*", choices=[*SEEDED, *UNETS], default=SEEDED, help="with seeded weights"
+    )
     add("--files", nargs="+", default=[], metavar="NAME=FILE", help="more, such as minilm=m.onnx")
     add("--engines", nargs="+", choices=ENGINES, default=installed)
     add("--batch", type=int, default=32, help="of the runs that stay on the device; 1 for none")
@@ -37,13 +39,15 @@ def parse_arguments() -> argparse.Namespace:
 def gather_cases(arguments: argparse.Namespace) -> list[Case]:
     folder = arguments.folder.absolute()
     folder.mkdir(parents=True, exist_ok=True)
-    with ThreadPoolExecutor(max(1, (os.cpu_count() or 1) // 3)) as threads:
+    with ThreadPoolExecutor(max(1, (os.cpu_count() or 1) // 2)) as threads:
         paths = threads.map(lambda name: seeded_file(name, folder), arguments.models)
         cases = list(map(Case, arguments.models, paths))
     if arguments.batch > 1:
         cases += [
             Case(case.model, case.path, arguments.batch) for case in cases if case.model in HEADLINE
         ]
+    # A guided step runs the prompt and its negative together.
+    cases += [Case(case.model, case.path, 2) for case in cases if case.model == "sd15-unet"]
     for given in arguments.files:
         name, _, file = given.partition("=")
         cases.append(Case(name, Path(file).absolute()))

@@ -5,15 +5,17 @@ import os
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from benchmarks.models.catalogue import MODELS
-from benchmarks.models.inputs import Feeds
+from benchmarks.models.inputs import UNET_STEPS, Feeds
 from benchmarks.models.torch_environment import torch_python
 from benchmarks.process import REPOSITORY
 
 HEADLINE = ("resnet50", "mobilenetv2", "vit-base", "bert-base")
-SEEDED = (*HEADLINE, "ddpm-unet")
+SEEDED = (*HEADLINE, "minilm", "ddpm-unet")
+UNETS = tuple(UNET_STEPS)
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,13 @@ class Case:
         return self.batch > 1
 
     def feeds(self) -> Feeds:
-        inputs = MODELS[self.model].inputs
-        return inputs() if self.batch == 1 else inputs(batch=self.batch)
+        return feeds_for(self.model, self.batch)
+
+
+@cache
+def feeds_for(model: str, batch: int) -> Feeds:
+    inputs = UNET_STEPS.get(model) or MODELS[model].inputs
+    return inputs() if batch == 1 else inputs(batch=batch)
 
 
 def is_installed(module: str) -> bool:

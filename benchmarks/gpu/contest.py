@@ -55,7 +55,7 @@ class Contest:
             if ENGINES[engine].takes(case)
         ]
         self._cases = cases
-        self._processes = {engine: new_processes() for engine in engines}
+        self._processes = {entry.engine: new_processes() for entry in self.entries}
         self._expected: dict[Case, list[Array]] = {}
 
     def _check(self, entry: Entry, future: Future[list[Array]]) -> None:
@@ -84,7 +84,7 @@ class Contest:
             self._processes[entry.engine].submit(worker.load, entry.engine, entry.case)
             for entry in self.entries
         ]
-        with new_processes(max(1, (os.cpu_count() or 1) // 4)) as oracles:
+        with new_processes(max(1, (os.cpu_count() or 1) // 3)) as oracles:
             answers = oracles.map(worker.right_answer, self._cases)
             self._expected = dict(zip(self._cases, answers, strict=True))
         for entry, future in zip(self.entries, futures, strict=True):

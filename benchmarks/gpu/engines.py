@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.engines import Loaded
-from benchmarks.gpu.cases import HEADLINE, Case
+from benchmarks.gpu.cases import HEADLINE, UNETS, Case
 from benchmarks.models.agreement import FLOAT16, FLOAT32, Agreement
 from benchmarks.models.inputs import Feeds
 
@@ -25,12 +25,16 @@ class Engine:
     load: Callable[[Case], Loaded]
     agreement: Agreement
     modules: tuple[str, ...] = ("ferrule",)
-    # None for all.
+    # None for all. The large UNets are listed apart.
     models: tuple[str, ...] | None = None
     takes_batches: bool = False
+    unets: tuple[str, ...] = ()
 
     def takes(self, case: Case) -> bool:
-        is_known = self.models is None or case.model in self.models
+        if case.model in UNETS:
+            is_known = case.model in self.unets
+        else:
+            is_known = self.models is None or case.model in self.models
         return is_known and (case.batch == 1 or self.takes_batches)
 
 
@@ -41,14 +45,14 @@ class LoadedSession(Loaded):
 
 
 def load_ferrule(
-    device: str, precision: str, case: Case, limits: str = "", cache_dir: str | None = None
+    device: str, precision: str, case: Case, limits: str = "", **options: Any
 ) -> LoadedSession:
     import ferrule
 
     if limits:
         os.environ["FERRULE_GPU_LIMITS"] = limits
     session = ferrule.Session(
-        case.path, device=device, precision=precision, fallback=False, cache_dir=cache_dir
+        case.path, device=device, precision=precision, fallback=False, **options
     )
     if not case.stays_on_device:
         return LoadedSession(
@@ -68,60 +72,83 @@ def capture_graph(call: Callable[[], list[Any]]) -> tuple[Any, list[Any]]:
     """Returns a CUDA graph of the call, and the tensors that it writes."""
     import torch
 
-    torch.backends.cudnn.benchmark = True
-    with torch.no_grad():
-        with torch.cuda.stream(torch.cuda.Stream()):
-            for _ in range(3):
-                call()
-        torch.cuda.synchronize()
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph):
-            return graph, call()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        for _ in range(3):
+            call()
+    torch.cuda.synchronize()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        return graph, call()
 
 
-def load_cuda_graph(case: Case) -> Loaded:
-    """PyTorch at its best without a compiler: fp16, channels last, and fused attention."""
+def prepare_torch(case: Case, *, halves: bool) -> tuple[dict[str, Any], Callable[[], list[Any]]]:
+    """PyTorch at its best without a compiler: channels last, and fused attention.
+
+    Returns the inputs on the GPU, and a call that reads them.
+    """
     import torch
 
     from benchmarks.models import seeded
 
     torch.set_num_threads(2)
+    torch.set_grad_enabled(False)
+    torch.backends.cudnn.benchmark = halves
+    torch.backends.cudnn.allow_tf32 = False
+    dtype = torch.half if halves else torch.float
     network = seeded.build(case.model, attention="sdpa")
-    network.model.eval().half().cuda().to(memory_format=torch.channels_last)
+    torch.nn.Module.to(network.model.eval(), "cuda", dtype, memory_format=torch.channels_last)
     held = {name: torch.from_numpy(array).cuda() for name, array in case.feeds().items()}
 
     def narrowed(tensor: Any) -> Any:
-        is_picture = tensor.is_floating_point()
-        return tensor.to(torch.half, memory_format=torch.channels_last) if is_picture else tensor
+        if tensor.dim() == 4:
+            return tensor.to(dtype, memory_format=torch.channels_last)
+        return tensor.to(dtype) if tensor.is_floating_point() else tensor
 
     def call() -> list[Any]:
         results = network.call(**{name: narrowed(tensor) for name, tensor in held.items()})
         return [each.float() for each in (results if isinstance(results, tuple) else [results])]
 
     torch.cuda.synchronize()
-    graph, results = capture_graph(call)
+    return held, call
+
+
+def torch_runner(case: Case, held: dict[str, Any], launch: Callable[[], list[Any]]) -> Loaded:
+    import torch
 
     def run_on_device(_: Feeds) -> list[Any]:
-        graph.replay()
+        results = launch()
         torch.cuda.synchronize()
         return results
 
     def run_from_host(feeds: Feeds) -> list[Any]:
         for name, array in feeds.items():
             held[name].copy_(torch.from_numpy(array), non_blocking=True)
-        graph.replay()
-        return [result.cpu() for result in results]
+        return [result.cpu() for result in launch()]
 
     def outputs(tensors: list[Any]) -> list[Any]:
         return [tensor.cpu().numpy() for tensor in tensors]
 
-    loaded = Loaded(run_on_device if case.stays_on_device else run_from_host, outputs)
-    # A graph does not keep the tensors that it reads alive.
-    KEPT.append((network, held))
-    return loaded
+    return Loaded(run_on_device if case.stays_on_device else run_from_host, outputs)
 
 
-KEPT: list[object] = []
+def load_eager(case: Case, *, halves: bool = True) -> Loaded:
+    return torch_runner(case, *prepare_torch(case, halves=halves))
+
+
+# A graph does not keep the tensors that it reads alive.
+CAPTURED: list[object] = []
+
+
+def load_cuda_graph(case: Case) -> Loaded:
+    held, call = prepare_torch(case, halves=True)
+    graph, results = capture_graph(call)
+    CAPTURED.append(call)
+
+    def replay() -> list[Any]:
+        graph.replay()
+        return results
+
+    return torch_runner(case, held, replay)
 
 
 def convert_to_ncnn(case: Case, folder: Path) -> Path:
@@ -184,16 +211,20 @@ def load_webgpu(case: Case) -> Loaded:
 
 CONVOLUTIONAL = ("resnet50", "mobilenetv2")
 
+VULKAN = partial(load_ferrule, "vulkan", "fp16")
+
 FERRULE = {
-    "vulkan fp16": Engine(partial(load_ferrule, "vulkan", "fp16"), FLOAT16, takes_batches=True),
-    "vulkan fp16 plain": Engine(
-        partial(load_ferrule, "vulkan", "fp16", limits=WITHOUT_MATRICES), FLOAT16
+    "vulkan fp16": Engine(VULKAN, FLOAT16, takes_batches=True, unets=UNETS),
+    "vulkan fp16 tuned": Engine(
+        partial(VULKAN, tune=True), FLOAT16, models=HEADLINE, takes_batches=True
     ),
+    "vulkan fp16 plain": Engine(partial(VULKAN, limits=WITHOUT_MATRICES), FLOAT16),
     "vulkan fp32": Engine(partial(load_ferrule, "vulkan", "fp32"), FLOAT32),
-    "opencl fp16": Engine(partial(load_ferrule, "opencl", "fp16"), FLOAT16),
+    "opencl fp16": Engine(partial(load_ferrule, "opencl", "fp16"), FLOAT16, unets=("sd15-unet",)),
     "opencl fp32": Engine(partial(load_ferrule, "opencl", "fp32"), FLOAT32),
 }
 CUDA_GRAPH = "cuda graph fp16"
+EAGER = "pytorch eager fp16"
 PORTABLE_PEERS = {
     "ncnn fp16": Engine(partial(load_ncnn, halves=True), FLOAT16, ("ncnn", "pnnx"), CONVOLUTIONAL),
     "ncnn fp32": Engine(partial(load_ncnn, halves=False), FLOAT32, ("ncnn", "pnnx"), CONVOLUTIONAL),
@@ -202,5 +233,6 @@ PORTABLE_PEERS = {
 ENGINES = {
     **FERRULE,
     CUDA_GRAPH: Engine(load_cuda_graph, FLOAT16, ("torch",), HEADLINE, takes_batches=True),
+    EAGER: Engine(load_eager, FLOAT16, ("torch",), (), takes_batches=True, unets=UNETS),
     **PORTABLE_PEERS,
 }

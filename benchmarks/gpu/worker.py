@@ -1,27 +1,34 @@
 """What an engine's own process does. It keeps its models loaded from one request to the next."""
 
+import statistics
+import sys
 import time
 from dataclasses import asdict
+from itertools import pairwise
 from typing import Any
 
 from benchmarks.engines import Loaded, load_oracle
-from benchmarks.gpu.cases import Case
-from benchmarks.gpu.engines import ENGINES, LoadedSession, load_ferrule
+from benchmarks.gpu.cases import UNETS, Case
+from benchmarks.gpu.engines import ENGINES, LoadedSession, load_eager, load_ferrule
 from benchmarks.models.inputs import Array
-from benchmarks.worker import WARM_UP_SHARE, median_seconds
 
+LEAST_RUNS = 4
 PROFILED_RUNS = 5
 LOADED: dict[Case, Loaded] = {}
 
 
 def right_answer(case: Case) -> list[Array]:
-    oracle = load_oracle(str(case.path), 4)
+    is_large = case.model in UNETS
+    oracle = load_eager(case, halves=False) if is_large else load_oracle(str(case.path), 4)
     return oracle.outputs(oracle.run(case.feeds()))
 
 
 def load(engine: str, case: Case) -> list[Array]:
+    start = time.perf_counter()
     LOADED[case] = ENGINES[engine].load(case)
-    return answer(case)
+    outputs = answer(case)
+    print(f"{engine} loaded {case.name} in {time.perf_counter() - start:.1f} s", file=sys.stderr)
+    return outputs
 
 
 def answer(case: Case) -> list[Array]:
@@ -29,9 +36,13 @@ def answer(case: Case) -> list[Array]:
 
 
 def milliseconds(case: Case, seconds: float) -> float:
-    feeds = [case.feeds()]
-    median_seconds(LOADED[case].run, feeds, 1, seconds * WARM_UP_SHARE)
-    return median_seconds(LOADED[case].run, feeds, 1, seconds) * 1e3
+    """The median run, after a quarter of them have warmed the GPU up."""
+    run, feeds = LOADED[case].run, case.feeds()
+    ticks = [time.perf_counter()]
+    while len(ticks) <= LEAST_RUNS or ticks[-1] - ticks[0] < seconds:
+        run(feeds)
+        ticks.append(time.perf_counter())
+    return statistics.median(end - start for start, end in pairwise(ticks[len(ticks) // 4 :])) * 1e3
 
 
 def profile(case: Case) -> list[dict[str, Any]]:

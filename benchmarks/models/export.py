@@ -159,7 +159,7 @@ EXPORTS: dict[str, Callable[[], Export]] = {
 }
 
 
-def write(export: Export, path: str) -> None:
+def write(export: Export, path: str, **options: Any) -> None:
     # The tracer wants a module that owns the weights and takes its inputs by position.
     wrapper = torch.nn.Module()
     wrapper.model = export.model
@@ -173,6 +173,7 @@ def write(export: Export, path: str) -> None:
         dynamic_axes=export.axes,
         opset_version=OPSET,
         dynamo=False,
+        **options,
     )
 
 

@@ -59,6 +59,29 @@ def noisy_picture(batch: int = 1) -> Feeds:
     return {"sample": normal(batch, 3, 32, 32), "timestep": timesteps}
 
 
+def sd15_step(batch: int = 1) -> Feeds:
+    """For a picture of 512 by 512."""
+    return {
+        "sample": normal(batch, 4, 64, 64),
+        "timestep": np.array([500], np.float32),
+        "encoder_hidden_states": normal(batch, 77, 768),
+    }
+
+
+def sdxl_step(batch: int = 1) -> Feeds:
+    """For a picture of 1024 by 1024."""
+    return {
+        "sample": normal(batch, 4, 128, 128),
+        "timestep": np.array([500], np.float32),
+        "encoder_hidden_states": normal(batch, 77, 2048),
+        "text_embeds": normal(batch, 1280),
+        "time_ids": np.array([[1024, 1024, 0, 0, 1024, 1024]] * batch, np.float32),
+    }
+
+
+UNET_STEPS = {"sd15-unet": sd15_step, "sdxl-unet": sdxl_step}
+
+
 def voice_window(batch: int = 1, rate: int = 16000) -> Feeds:
     samples = 576 * rate // 16000
     return {

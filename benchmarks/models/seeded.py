@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from benchmarks.models import export
+from benchmarks.models import export, large_unets
 from benchmarks.models.export import Export
 
 
@@ -22,7 +22,8 @@ def resnet50(attention: str) -> Export:
     for name, parameter in model.named_parameters():
         if name.endswith("bn3.weight"):
             parameter.fill_(0.25)
-    return export.convolutional_classifier(export.calibrate(model))
+    export.calibrate(model)
+    return export.convolutional_classifier(model)
 
 
 def with_biases(model: Any) -> Any:
@@ -44,6 +45,14 @@ def bert(attention: str) -> Export:
     import transformers
 
     config = transformers.BertConfig(attn_implementation=attention)
+    return export.text_encoder(with_biases(transformers.BertModel(config)))
+
+
+def minilm(attention: str) -> Export:
+    import transformers
+
+    sizes = {"hidden_size": 384, "num_hidden_layers": 6, "intermediate_size": 1536}
+    config = transformers.BertConfig(attn_implementation=attention, **sizes)
     return export.text_encoder(with_biases(transformers.BertModel(config)))
 
 
@@ -69,7 +78,10 @@ BUILDERS: dict[str, Callable[[str], Export]] = {
     "mobilenetv2": lambda attention: export.mobilenetv2(),
     "vit-base": vit,
     "bert-base": bert,
+    "minilm": minilm,
     "ddpm-unet": ddpm_unet,
+    "sd15-unet": lambda attention: large_unets.build("sd15-unet"),
+    "sdxl-unet": lambda attention: large_unets.build("sdxl-unet"),
 }
 
 
@@ -82,4 +94,5 @@ def build(name: str, attention: str = "eager") -> Export:
 
 if __name__ == "__main__":
     with torch.no_grad():
-        export.write(build(sys.argv[1]), sys.argv[2])
+        write = large_unets.write if sys.argv[1] in large_unets.SETTINGS else export.write
+        write(build(sys.argv[1]), sys.argv[2])
