@@ -5,7 +5,9 @@
 #include "backends/gpu/dispatch.h"
 
 typedef struct fer_listed_dispatch {
-  fer_dispatch dispatch; /* with every size filled in */
+  fer_dispatch dispatch;       /* with every size filled in */
+  struct fer_gpu_offer* offer; /* see tuning.h; NULL unless it belongs to one of several ways */
+  int way;
   struct fer_listed_dispatch* next;
 } fer_listed_dispatch;
 

@@ -4,6 +4,7 @@
 
 #include "backends/gpu/dispatch_list.h"
 #include "backends/gpu/pipelines.h"
+#include "backends/gpu/tuning.h"
 
 /* Bounds the search for conflicts; so many dispatches side by side fill any GPU. */
 enum { MOST_LINES_BETWEEN_BARRIERS = 32 };
@@ -135,6 +136,7 @@ static size_t count_dispatches(const fer_plan* plan) {
 
 static fer_status write_lines(fer_plan* plan, const fer_call_context* context, fer_arena* temporary,
                               fer_script* script) {
+  FER_TRY(fer_gpu_keep_fastest_ways(plan, context, temporary));
   const size_t count = count_dispatches(plan);
   const fer_specialization** programs = NULL;
   fer_gpu_pipeline** pipelines = NULL;

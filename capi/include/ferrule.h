@@ -545,8 +545,14 @@ FER_API fer_status fer_options_set_bounds(fer_options* options, fer_shapes* boun
 /* Sets whether the graph is rewritten for speed, as it is by default. */
 FER_API fer_status fer_options_set_optimize(fer_options* options, int32_t enabled);
 
-/* Sets where devices may keep compiled pipelines. The folder can be deleted at any time. */
+/* Sets where devices may keep compiled pipelines and tuning results. The folder can be deleted
+ * at any time. */
 FER_API fer_status fer_options_set_cache_folder(fer_options* options, const char* folder);
+
+/* Sets whether a GPU times several tilings of each product and convolution, in the first run of
+ * each shape, and keeps the fastest. That can take seconds, so the results are kept in the cache
+ * folder. By default a rule chooses. */
+FER_API fer_status fer_options_set_tuning(fer_options* options, int32_t enabled);
 
 /* Sets the folder of a model's external data. The default is the folder of the model's file. */
 FER_API fer_status fer_options_set_data_folder(fer_options* options, const char* folder);

@@ -205,6 +205,11 @@ fer_status fer_api_options_set_cache_folder(fer_options* options, const char* fo
   return copy_text(options, folder, &options->config.cache_folder);
 }
 
+fer_status fer_api_options_set_tuning(fer_options* options, int32_t enabled) {
+  options->config.tunes = enabled != 0;
+  return FER_OK;
+}
+
 fer_status fer_api_options_set_data_folder(fer_options* options, const char* folder) {
   return copy_text(options, folder, &options->data_folder);
 }

@@ -22,6 +22,7 @@ typedef struct fer_call_context {
   fer_pool* pool; /* the host's */
   fer_site site;  /* where the call runs */
   const char* cache_folder;
+  bool tunes;
   fer_threads* threads;
   fer_shared_cache* cache;
   fer_arena* text;                 /* for the bytes of strings */

@@ -91,5 +91,7 @@ static bool same_rules(const fer_config* a, const fer_config* b) {
 bool fer_configs_compile_alike(const fer_config* a, const fer_config* b) {
   return same_pools(a, b) && a->registry == b->registry && a->precision == b->precision &&
          a->skip_optimization == b->skip_optimization && a->forbid_fallback == b->forbid_fallback &&
-         a->cpu_kernels == b->cpu_kernels && same_device(a->device, b->device) && same_rules(a, b);
+         a->cpu_kernels == b->cpu_kernels && a->tunes == b->tunes &&
+         same_pattern(a->cache_folder, b->cache_folder) && same_device(a->device, b->device) &&
+         same_rules(a, b);
 }

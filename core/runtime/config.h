@@ -48,6 +48,7 @@ typedef struct fer_config {
 
   struct fer_registry* registry; /* custom operators, or NULL */
   const char* cache_folder;
+  bool tunes;
   bool skip_optimization;
 } fer_config;
 

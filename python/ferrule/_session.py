@@ -77,7 +77,9 @@ class Session:
         bounds: The largest shape of each dynamic input, or size of each named dimension. Memory is
             then reserved at once, and no run within the bounds can run out.
         ops: Custom operators.
-        cache_dir: Where devices may keep compiled pipelines.
+        cache_dir: Where devices may keep compiled pipelines and tuning results.
+        tune: Whether a GPU times several tilings of each product, in the first run of each shape,
+            and keeps the fastest. That can take seconds, so give a `cache_dir` too.
         optimize: Whether the graph is rewritten for speed.
         external_data: The folder of the model's data files, or a reader; see `Model`.
     """
@@ -103,6 +105,7 @@ class Session:
         bounds: Shapes | None = None,
         ops: _options.Operators | None = None,
         cache_dir: _options.Path | None = None,
+        tune: bool = False,
         optimize: bool = True,
         external_data: _loading.ExternalData | None = None,
     ) -> None:
@@ -115,6 +118,7 @@ class Session:
         _native.options_set_fallback(options, fallback)
         _native.options_set_threads(options, threads or 0)
         _native.options_set_optimize(options, optimize)
+        _native.options_set_tuning(options, tune)
         if cache_dir is not None:
             _native.options_set_cache_folder(options, cache_dir)
         if ops is not None:

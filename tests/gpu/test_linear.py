@@ -155,3 +155,40 @@ def test_attention_stops_at_each_length_of_a_padded_cache(path):
 def test_attention_keeps_to_its_window(path):
     operands = [random(1, 1, 200, 16) for _ in range(3)]
     check_attention(path, operands, opset=25, left_window_size=20, right_window_size=3)
+
+
+def spelled_out_attention():
+    """As PyTorch exports it, on operands that are [batch, tokens, heads, size]."""
+    return [
+        node("Transpose", "q", "queries", perm=[0, 2, 1, 3]),
+        node("Transpose", "k", "keys", perm=[0, 2, 3, 1]),
+        node("Transpose", "v", "values", perm=[0, 2, 1, 3]),
+        node("MatMul", "queries keys", "products"),
+        node("Where", "keep products fill", "kept"),
+        node("Add", "kept bias", "scores"),
+        node("Softmax", "scores", "weights"),
+        node("MatMul", "weights values", "answers"),
+        node("Transpose", "answers", "y", perm=[0, 2, 1, 3]),
+    ]
+
+
+@pytest.mark.parametrize("key_batch", [2, 1])
+def test_fused_attention_fills_biases_and_broadcasts(path, key_batch):
+    feeds = {
+        "q": random(2, 9, 3, 12) / 3,
+        "k": random(key_batch, 70, 3, 12),
+        "v": random(key_batch, 70, 1, 8),
+        "keep": random(9, 70) > 0,
+        "bias": random(2, 1, 1, 70),
+    }
+    model = make_model(spelled_out_attention(), feeds, "y", {"fill": np.float32(-1.5)})
+    assert len(check(path, model, feeds)) == 1
+
+
+def test_tuning_gives_the_same_answer_and_is_kept(path, tmp_path):
+    model, feeds = node_model("MatMul", [random(9, 600), random(600, 12)], constants=[1])
+    check(path | {"tune": True, "cache_dir": tmp_path}, model, feeds)
+    kept = {file: file.stat().st_mtime_ns for file in tmp_path.iterdir()}
+    assert kept
+    check(path | {"tune": True, "cache_dir": tmp_path}, model, feeds)
+    assert kept == {file: file.stat().st_mtime_ns for file in tmp_path.iterdir()}

@@ -32,14 +32,15 @@ void main() {
   const uint own = row * (KEYS + 1u);
   const uint first_quad = group_index() % spans * LANES * QUADS_EACH + lane;
   const uint query = min(block.x + row, p.queries - 1u);
-  const uint q_start = p.starts[0] + AT(p.q_strides, batch, block.y, 0u);
-  const uint k_start = p.starts[1] + AT(p.k_strides, batch, key_head_of(block.y), 0u);
-  const uint v_start = p.starts[2] + AT(p.v_strides, batch, key_head_of(block.y), 0u);
+  const uint q_start = AT(p.q_strides, batch, block.y, 0u);
+  const uint k_start = AT(p.k_strides, batch, key_head_of(block.y), 0u);
+  const uint v_start = AT(p.v_strides, batch, key_head_of(block.y), 0u);
   const uint mask_row = AT(p.mask_strides, batch, block.y, query);
+  const uint condition_row = AT(p.condition_strides, batch, block.y, query);
   const uvec2 range = visible_keys(batch, block.x, min(block.x + QUERIES, p.queries) - 1u);
   const uvec2 visible = visible_keys(batch, query, query);
 
-  float best = HIDDEN;
+  float best = LOWEST_FLOAT;
   float total = 0.0;
   vec4 sums[QUADS_EACH];
   UNROLL for (uint i = 0u; i < QUADS_EACH; i++) { sums[i] = vec4(0.0); }
@@ -67,7 +68,8 @@ void main() {
     float kept[QUERIES];
     UNROLL for (uint i = 0u; i < QUERIES; i++) {
       const uint key = lane + i * LANES;
-      kept[i] = score_of(scores[own + key], bias_of(mask_row, visible, base + key));
+      kept[i] = score_of(scores[own + key], is_filled(condition_row, base + key),
+                         bias_of(mask_row, visible, base + key));
       best = max(best, kept[i]);
     }
     bests[LOCAL_ID.x] = best;

@@ -39,14 +39,14 @@ float total = 0.0;
     to[i] = exists ? load_words4(b, (start) + line * (stride) + chunk) : uvec4(0u);            \
   }
 
-void share(uvec4 fetched[LOADS], uint start, uint rows) {
-  UNROLL for (uint i = 0u; i < LOADS; i++) {
-    const uint slot = thread + i * THREADS;
-    if (slot < rows * CHUNKS) {
-      operands[start + slot / CHUNKS * PITCH + slot % CHUNKS] = fetched[i];
-    }
+/* Not a function: glslang miscopies an argument whose length is a specialisation constant. */
+#define share(fetched, start, rows)                                                            \
+  UNROLL for (uint i = 0u; i < LOADS; i++) {                                                   \
+    const uint slot = thread + i * THREADS;                                                    \
+    if (slot < (rows) * CHUNKS) {                                                              \
+      operands[(start) + slot / CHUNKS * PITCH + slot % CHUNKS] = fetched[i];                  \
+    }                                                                                          \
   }
-}
 
 void multiply_keys() {
   for (uint index = gl_SubgroupID; index < MATRICES_DOWN * KEYS / MATRIX_COLUMNS; index += SUBGROUPS) {
@@ -82,13 +82,13 @@ void multiply_values() {
 }
 
 /* Turns this invocation's products into weights, and gives the factor for all earlier ones. */
-float weigh(uint row, uint lane, float biases[KEY_QUADS * 4u]) {
+float weigh(uint row, uint lane, float biases[KEY_QUADS * 4u], bool filled[KEY_QUADS * 4u]) {
   const float previous = best;
   vec4 scores[KEY_QUADS];
   UNROLL for (uint i = 0u; i < KEY_QUADS; i++) {
     const vec4 products = results[row * SUM_PITCH + lane * KEY_QUADS + i];
     UNROLL for (uint j = 0u; j < 4u; j++) {
-      scores[i][j] = score_of(products[j], biases[i * 4u + j]);
+      scores[i][j] = score_of(products[j], filled[i * 4u + j], biases[i * 4u + j]);
       best = max(best, scores[i][j]);
     }
   }
@@ -118,17 +118,18 @@ void main() {
   const uint row = thread / LANES;
   const uint lane = thread % LANES;
   const uint query = min(block.x + row, p.queries - 1u);
-  const uint k_start = p.starts[1] + AT(p.k_strides, block.z, key_head_of(block.y), 0u);
-  const uint v_start = p.starts[2] + AT(p.v_strides, block.z, key_head_of(block.y), 0u);
+  const uint k_start = AT(p.k_strides, block.z, key_head_of(block.y), 0u);
+  const uint v_start = AT(p.v_strides, block.z, key_head_of(block.y), 0u);
   const uint mask_row = AT(p.mask_strides, block.z, block.y, query);
+  const uint condition_row = AT(p.condition_strides, block.z, block.y, query);
   const uint rows = min(QUERIES, p.queries - block.x);
   const uvec2 range = visible_keys(block.z, block.x, block.x + rows - 1u);
   const uvec2 visible = visible_keys(block.z, query, query);
 
-  fetch(next_values, q, p.starts[0] + AT(p.q_strides, block.z, block.y, block.x), p.q_strides[2], rows, p.depth);
+  fetch(next_values, q, AT(p.q_strides, block.z, block.y, block.x), p.q_strides[2], rows, p.depth);
   fetch(next_keys, k, k_start + range.x * p.k_strides[2], p.k_strides[2], range.y - range.x, p.depth);
   share(next_values, 0u, QUERIES);
-  best = HIDDEN;
+  best = LOWEST_FLOAT;
   vec4 sums[QUADS_EACH];
   UNROLL for (uint i = 0u; i < QUADS_EACH; i++) { sums[i] = vec4(0.0); }
   for (uint base = range.x; base < range.y; base += KEYS) {
@@ -136,13 +137,15 @@ void main() {
     fetch(next_values, v, v_start + base * p.v_strides[2], p.v_strides[2], range.y - base, (p.width + 7u) / 8u);
     fetch(next_keys, k, k_start + (base + KEYS) * p.k_strides[2], p.k_strides[2], range.y - base - KEYS, p.depth);
     float biases[KEY_QUADS * 4u];
+    bool filled[KEY_QUADS * 4u];
     UNROLL for (uint i = 0u; i < KEY_QUADS * 4u; i++) {
       biases[i] = bias_of(mask_row, visible, base + lane * KEY_QUADS * 4u + i);
+      filled[i] = is_filled(condition_row, base + lane * KEY_QUADS * 4u + i);
     }
     barrier();
     multiply_keys();
     barrier();
-    const float fading = weigh(row, lane, biases);
+    const float fading = weigh(row, lane, biases, filled);
     share(next_values, BLOCK_AT, KEYS);
     barrier();
     multiply_values();

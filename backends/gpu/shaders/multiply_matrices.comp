@@ -102,7 +102,7 @@ void finish_band(uvec4 tile, uint band) {
   const uint quad = LOCAL_ID.x % BAND_QUADS;
   const uint first = LOCAL_ID.x / BAND_QUADS;
   const uint top = tile.x + band * BAND_ROWS;
-  const bool has_column = tile.y + quad * 4u < p.columns;
+  const bool has_column = tile.y + quad * 4u < p.columns && first < BAND_STRIDE;
   const uint column = has_column ? tile.y + quad * 4u : 0u;
   vec4 addends[BAND_STORES];
   UNROLL for (uint i = 0u; i < BAND_STORES; i++) {

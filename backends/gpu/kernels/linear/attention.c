@@ -1,4 +1,5 @@
-/* Attention, without a matrix of scores. A node that asks to see its scores is expanded. */
+/* Attention and ferrule.Attention, without a matrix of scores. A node that asks to see its scores
+ * is expanded. */
 #include "core/ops/attention/attention.h"
 
 #include <math.h>
@@ -8,6 +9,7 @@
 #include "backends/gpu/kernels/linear/arrange.h"
 #include "backends/gpu/kernels/linear/tiling.h"
 #include "core/base/checked.h"
+#include "core/ops/attention/fused.h"
 #include "shaders/attend.h"
 #include "shaders/attend_matrices.h"
 #include "shaders/join_cache.h"
@@ -25,9 +27,9 @@ enum {
 };
 
 typedef struct problem {
-  fer_attention settings;
   fer_arrangement operands[OPERANDS]; /* Q, K and V by head; the last two with their past */
   int64_t past;
+  int64_t depth;         /* of a query or a key */
   int64_t matrix_chunks; /* 0 without cooperative matrices */
 } problem;
 
@@ -48,7 +50,8 @@ static fer_arrangement by_head(const fer_operand* operand, int64_t heads) {
 
 static void set_strides(const fer_arrangement* arrangement, int64_t unit, uint32_t* out_strides) {
   for (int axis = BATCH; axis <= ROW; axis++) {
-    out_strides[axis] = (uint32_t)(arrangement->strides[axis] / unit);
+    out_strides[axis] =
+        arrangement->sizes[axis] > 1 ? (uint32_t)(arrangement->strides[axis] / unit) : 0;
   }
 }
 
@@ -103,19 +106,14 @@ static fer_status bind_operand(fer_call* call, problem* self, int index, fer_bin
   return FER_OK;
 }
 
-static void describe_mask(const fer_call* call, fer_attend_job* job) {
-  const fer_operand* mask = fer_call_input(call, FER_ATTENTION_MASK);
-  job->mask_keys = job->keys;
-  if (mask == NULL || mask->shape.rank == 0) {
-    return;
+static void set_mask_strides(const fer_operand* mask, uint32_t* out_strides) {
+  if (mask != NULL) {
+    const fer_head_strides strides = fer_head_strides_of(&mask->shape);
+    out_strides[BATCH] = (uint32_t)strides.batch;
+    out_strides[HEAD] = (uint32_t)strides.head;
+    out_strides[ROW] = (uint32_t)strides.token;
+    out_strides[COLUMN] = (uint32_t)strides.item;
   }
-  int64_t stride = 1;
-  for (int inner = 0; inner < mask->shape.rank; inner++) {
-    const int64_t size = mask->shape.dims[mask->shape.rank - 1 - inner];
-    job->mask_strides[COLUMN - inner] = size > 1 ? (uint32_t)stride : 0;
-    stride *= size;
-  }
-  job->mask_keys = (uint32_t)mask->shape.dims[mask->shape.rank - 1];
 }
 
 static int64_t choose_matrix_chunks(const fer_call* call, int64_t depth, int64_t width) {
@@ -129,7 +127,8 @@ static int64_t choose_matrix_chunks(const fer_call* call, int64_t depth, int64_t
   return fits && fer_place_takes_matrices(call->node->place) ? chunks : 0;
 }
 
-static fer_status launch_matrices(fer_call* call, const problem* self, const fer_attend_job* plain) {
+static fer_status launch_matrices(fer_call* call, const problem* self,
+                                  const fer_attend_job* plain) {
   const fer_gpu_limits* limits = fer_call_limits(call);
   const int64_t blocks = fer_divide_up(plain->queries, MATRIX_QUERIES);
   fer_attend_matrices_job job = {
@@ -138,9 +137,13 @@ static fer_status launch_matrices(fer_call* call, const problem* self, const fer
       .k = plain->k,
       .v = plain->v,
       .mask = plain->mask,
+      .condition = plain->condition,
       .lengths = plain->lengths,
       .y = plain->y,
       .whole_quads = plain->whole_quads,
+      .capped = plain->capped,
+      .inverted = plain->inverted,
+      .guarded = plain->guarded,
       .matrix_rows = (uint32_t)limits->matrix_size[0],
       .matrix_columns = (uint32_t)limits->matrix_size[1],
       .matrix_depth = (uint32_t)limits->matrix_size[2],
@@ -164,59 +167,73 @@ static fer_status launch_plain(fer_call* call, fer_attend_job* job) {
   return fer_launch_attend(call, job);
 }
 
-static fer_attend_job job_of(const fer_call* call, const problem* self) {
-  const int64_t* query = self->operands[FER_ATTENTION_QUERY].sizes;
-  const int64_t* value = self->operands[FER_ATTENTION_VALUE].sizes;
+/* Completes a job that has its sizes, masks and settings. */
+static fer_status launch(fer_call* call, problem* self, fer_attend_job* job) {
+  self->matrix_chunks = choose_matrix_chunks(call, self->depth, job->width);
+  job->y = fer_bind_output(0);
+  job->whole_quads = job->width % 4 == 0;
+  job->depth = (uint32_t)fer_divide_up(self->depth, self->matrix_chunks > 0 ? 8 : 4);
+  FER_TRY(fer_gpu_check_countable(call, (int64_t)job->keys + job->queries, 8));
+  call->operations = 2.0 * job->batches * job->heads * job->queries * job->keys *
+                     (double)(self->depth + job->width);
+  FER_TRY(bind_operand(call, self, FER_ATTENTION_QUERY, &job->q, job->q_strides));
+  FER_TRY(bind_operand(call, self, FER_ATTENTION_KEY, &job->k, job->k_strides));
+  FER_TRY(bind_operand(call, self, FER_ATTENTION_VALUE, &job->v, job->v_strides));
+  if (call->outputs[0].count == 0) {
+    return FER_OK;
+  }
+  return self->matrix_chunks > 0 ? launch_matrices(call, self, job) : launch_plain(call, job);
+}
+
+/* ---- Attention ---- */
+
+/* How far a query sees, if its window is moved by `shift`. */
+static int32_t reach_of(int64_t window, int64_t shift) {
+  return window < 0 || window > FAR ? FAR : (int32_t)(window + shift);
+}
+
+/* A mask hides the keys past its end. */
+static int64_t keys_within(const fer_operand* mask, int64_t keys) {
+  const bool has_end = mask != NULL && mask->shape.rank > 0;
+  return has_end ? fer_min(keys, mask->shape.dims[mask->shape.rank - 1]) : keys;
+}
+
+static fer_status reshape_standard(fer_call* call) {
+  fer_attention settings;
+  FER_TRY(fer_attention_read(call->node, call->inputs[0].shape.rank, &settings));
+  const fer_operand* past = fer_call_input(call, FER_ATTENTION_PAST_KEY);
+  const fer_operand* mask = fer_call_input(call, FER_ATTENTION_MASK);
+  problem self = {.past = past != NULL ? past->shape.dims[ROW] : 0};
+  for (int index = 0; index < OPERANDS; index++) {
+    self.operands[index] =
+        by_head(&call->inputs[index], index == 0 ? settings.query_heads : settings.key_heads);
+  }
+  const int64_t* query = self.operands[FER_ATTENTION_QUERY].sizes;
+  const int64_t* value = self.operands[FER_ATTENTION_VALUE].sizes;
+  self.depth = query[COLUMN];
   fer_attend_job job = {
       .mask = fer_bind_input(FER_ATTENTION_MASK),
       .lengths = fer_bind_input(FER_ATTENTION_KEY_LENGTHS),
-      .y = fer_bind_output(FER_ATTENTION_OUTPUT),
-      .whole_quads = value[COLUMN] % 4 == 0,
+      .capped = settings.softcap > 0,
+      .guarded = true,
       .batches = (uint32_t)query[BATCH],
       .heads = (uint32_t)query[HEAD],
       .key_heads = (uint32_t)value[HEAD],
       .queries = (uint32_t)query[ROW],
-      .keys = (uint32_t)(self->past + value[ROW]),
-      .depth = (uint32_t)fer_divide_up(query[COLUMN], self->matrix_chunks > 0 ? 8 : 4),
+      .keys = (uint32_t)keys_within(mask, self.past + value[ROW]),
       .width = (uint32_t)value[COLUMN],
-      .past = (int32_t)self->past,
-      .left_window = (int32_t)fer_min(self->settings.left_window, FAR),
-      .right_window = (int32_t)fer_min(self->settings.right_window, FAR),
-      .scale = fer_node_float(call->node, "scale", 1 / sqrtf((float)fer_max(query[COLUMN], 1))),
-      .softcap = self->settings.softcap,
+      .before = reach_of(settings.left_window, -self.past),
+      .after = reach_of(settings.right_window, self.past),
+      .scale = fer_node_float(call->node, "scale", 1 / sqrtf((float)fer_max(self.depth, 1))),
+      .softcap = settings.softcap,
   };
-  const fer_arrangement output = by_head(&call->outputs[0], self->settings.query_heads);
+  const fer_arrangement output = by_head(&call->outputs[0], settings.query_heads);
   set_strides(&output, 1, job.y_strides);
-  describe_mask(call, &job);
-  return job;
+  set_mask_strides(mask, job.mask_strides);
+  return launch(call, &self, &job);
 }
 
-static fer_status reshape(fer_call* call) {
-  problem self = {0};
-  FER_TRY(fer_attention_read(call->node, call->inputs[0].shape.rank, &self.settings));
-  for (int index = 0; index < OPERANDS; index++) {
-    self.operands[index] = by_head(&call->inputs[index], index == 0 ? self.settings.query_heads
-                                                                    : self.settings.key_heads);
-  }
-  const fer_operand* past = fer_call_input(call, FER_ATTENTION_PAST_KEY);
-  const int64_t* query = self.operands[FER_ATTENTION_QUERY].sizes;
-  const int64_t* value = self.operands[FER_ATTENTION_VALUE].sizes;
-  self.past = past != NULL ? past->shape.dims[ROW] : 0;
-  FER_TRY(fer_gpu_check_countable(call, self.past + value[ROW] + query[ROW], 8));
-  self.matrix_chunks = choose_matrix_chunks(call, query[COLUMN], value[COLUMN]);
-  fer_attend_job job = job_of(call, &self);
-  call->operations = 2.0 * job.batches * job.heads * job.queries * job.keys *
-                     (double)(query[COLUMN] + value[COLUMN]);
-  FER_TRY(bind_operand(call, &self, FER_ATTENTION_QUERY, &job.q, job.q_strides));
-  FER_TRY(bind_operand(call, &self, FER_ATTENTION_KEY, &job.k, job.k_strides));
-  FER_TRY(bind_operand(call, &self, FER_ATTENTION_VALUE, &job.v, job.v_strides));
-  if (call->outputs[0].count == 0) {
-    return FER_OK;
-  }
-  return self.matrix_chunks > 0 ? launch_matrices(call, &self, &job) : launch_plain(call, &job);
-}
-
-static bool accepts(const fer_node* node) {
+static bool accepts_standard(const fer_node* node) {
   const fer_edge* mask = fer_node_input(node, FER_ATTENTION_MASK);
   return fer_node_output(node, FER_ATTENTION_OUTPUT) != NULL &&
          fer_node_output(node, FER_ATTENTION_SCORES) == NULL &&
@@ -224,7 +241,54 @@ static bool accepts(const fer_node* node) {
          (mask == NULL || fer_dtype_in(fer_edge_dtype(mask), FER_GPU_FLOATS | FER_ONLY(FER_BOOL)));
 }
 
+/* ---- ferrule.Attention ---- */
+
+/* An axis that is broadcast has one element. */
+static fer_arrangement with_strides(const fer_attention_geometry* whole, fer_head_strides strides,
+                                    int64_t rows, int64_t width) {
+  fer_arrangement self = {{whole->batch, whole->heads, rows, width},
+                          {strides.batch, strides.head, strides.token, 1}};
+  for (int axis = BATCH; axis <= ROW; axis++) {
+    self.sizes[axis] = self.strides[axis] != 0 ? self.sizes[axis] : fer_min(self.sizes[axis], 1);
+  }
+  return self;
+}
+
+static fer_status reshape_fused(fer_call* call) {
+  const fer_shape* shapes[FER_FUSED_ATTENTION_CONDITION + 1];
+  for (int index = 0; index <= FER_FUSED_ATTENTION_CONDITION; index++) {
+    shapes[index] = fer_call_input(call, index) != NULL ? &call->inputs[index].shape : NULL;
+  }
+  const fer_attention_geometry whole = fer_fused_attention_geometry(call->node, shapes);
+  problem self = {{with_strides(&whole, whole.query, whole.queries, whole.size),
+                   with_strides(&whole, whole.key, whole.keys, whole.size),
+                   with_strides(&whole, whole.value, whole.keys, whole.value_size)},
+                  .depth = whole.size};
+  fer_attend_job job = {
+      .mask = fer_bind_input(FER_FUSED_ATTENTION_BIAS),
+      .condition = fer_bind_input(FER_FUSED_ATTENTION_CONDITION),
+      .inverted = fer_node_integer(call->node, "inverted", 0) != 0,
+      .guarded = fer_node_integer(call->node, "guarded", 0) != 0 || whole.keys == 0,
+      .batches = (uint32_t)whole.batch,
+      .heads = (uint32_t)whole.heads,
+      .key_heads = (uint32_t)whole.heads,
+      .queries = (uint32_t)whole.queries,
+      .keys = (uint32_t)whole.keys,
+      .width = (uint32_t)whole.value_size,
+      .y_strides = {(uint32_t)whole.output.batch, (uint32_t)whole.output.head,
+                    (uint32_t)whole.output.token},
+      .before = FAR,
+      .after = FAR,
+      .scale = fer_node_float(call->node, "scale", 1),
+      .fill = fer_node_float(call->node, "fill", 0),
+  };
+  set_mask_strides(fer_call_input(call, FER_FUSED_ATTENTION_BIAS), job.mask_strides);
+  set_mask_strides(fer_call_input(call, FER_FUSED_ATTENTION_CONDITION), job.condition_strides);
+  return launch(call, &self, &job);
+}
+
 const fer_kernel fer_gpu_attention_kernels[] = {
-    {"Attention", "blocks", FER_GPU_FLOATS, accepts, .reshape = reshape},
+    {"Attention", "blocks", FER_GPU_FLOATS, accepts_standard, .reshape = reshape_standard},
+    {"ferrule.Attention", "blocks", FER_GPU_FLOATS, .reshape = reshape_fused},
     {0},
 };

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "backends/gpu/kernels/linear/tiling.h"
+#include "backends/gpu/tuning.h"
 #include "core/base/checked.h"
 #include "shaders/add_parts.h"
 #include "shaders/multiply_matrices.h"
@@ -13,6 +14,7 @@ enum {
   MOST_VECTOR_ROWS = 4,
   LEAST_VECTOR_DEPTH = 32,
   FEW_LANES = 32,
+  TUNED_TILINGS = 16,
 };
 
 /* A product whose operands are in place. */
@@ -23,6 +25,7 @@ typedef struct arranged {
   int64_t tap_depth;
   fer_tiled_shape shape;
   fer_gpu_epilogue epilogue;
+  const fer_tiling* tilings;
 } arranged;
 
 #define PRODUCT_MEMBERS(self)                                                                     \
@@ -87,6 +90,12 @@ static fer_status launch_in_parts(fer_call* call, const arranged* self, const fe
   return fer_launch_add_parts(call, &job);
 }
 
+static fer_status launch_tiling(fer_call* call, int way, const void* context) {
+  const arranged* self = context;
+  const fer_tiling* tiling = &self->tilings[way];
+  return tiling->parts > 1 ? launch_in_parts(call, self, tiling) : launch_tiles(call, self, tiling);
+}
+
 fer_status fer_gpu_multiply(fer_call* call, const fer_gpu_product* product) {
   if (product->batches == 0 || product->rows == 0 || product->columns == 0) {
     return FER_OK;
@@ -113,7 +122,9 @@ fer_status fer_gpu_multiply(fer_call* call, const fer_gpu_product* product) {
   if (is_vector) {
     return launch_vector(call, &self);
   }
-  const fer_tiling tiling = fer_choose_tiling(fer_call_limits(call), &self.shape);
-  return tiling.parts > 1 ? launch_in_parts(call, &self, &tiling)
-                          : launch_tiles(call, &self, &tiling);
+  fer_tiling tilings[TUNED_TILINGS];
+  const int most = fer_gpu_may_tune(call) ? TUNED_TILINGS : 1;
+  const int count = fer_rank_tilings(fer_call_limits(call), &self.shape, most, tilings);
+  self.tilings = tilings;
+  return fer_gpu_offer_ways(call, count, launch_tiling, &self);
 }

@@ -6,8 +6,9 @@
 
 enum {
   QUAD_BYTES = 16,
-  MOST_PARTS = 16,
-  ASSUMED_UNITS = 16, /* where the driver does not say */
+  MOST_PARTS = 32,
+  MOST_SPLIT_WAVES = 3, /* the depth is split only to fill the device */
+  ASSUMED_UNITS = 16,   /* where the driver does not say */
 };
 
 /* The first of each list fits every device that has use for the list. */
@@ -86,11 +87,14 @@ static fer_tiling tiling_of(const fer_tiled_shape* shape, const fer_tile* tile, 
   return tiling;
 }
 
+static int64_t units_of(const fer_gpu_limits* limits) {
+  return limits->compute_units > 0 ? (int64_t)limits->compute_units : ASSUMED_UNITS;
+}
+
 /* A rough count of cycles. */
 static double cost_of(const fer_gpu_limits* limits, const fer_tiled_shape* shape,
                       const extent* self, const fer_tiling* tiling) {
-  const int64_t units = limits->compute_units > 0 ? (int64_t)limits->compute_units : ASSUMED_UNITS;
-  const double queue = (double)fer_divide_up(tiling->group_count, units);
+  const double queue = (double)fer_divide_up(tiling->group_count, units_of(limits));
   const double rounds = (double)tiling->part_depth / (double)self->chunks;
   const double loads = (double)((self->rows + self->columns) * self->chunks);
   const double products = (double)(self->rows * self->columns * self->chunks);
@@ -98,25 +102,44 @@ static double cost_of(const fer_gpu_limits* limits, const fer_tiled_shape* shape
   return (rounds * 600) + (queue * ((rounds * round) + 500)) + (tiling->parts > 1 ? 5000 : 0);
 }
 
-fer_tiling fer_choose_tiling(const fer_gpu_limits* limits, const fer_tiled_shape* shape) {
+/* Returns the new count of a ranking that has room for `most`. */
+static int insert(fer_tiling* ranking, int count, int most, const fer_tiling* tiling) {
+  int place = count;
+  for (; place > 0 && tiling->cost < ranking[place - 1].cost; place--) {
+    if (place < most) {
+      ranking[place] = ranking[place - 1];
+    }
+  }
+  if (place < most) {
+    ranking[place] = *tiling;
+  }
+  return count < most ? count + 1 : count;
+}
+
+int fer_rank_tilings(const fer_gpu_limits* limits, const fer_tiled_shape* shape, int most,
+                     fer_tiling* out_tilings) {
   const fer_tile* tiles = shape->uses_matrices ? matrix_tiles : register_tiles;
-  const size_t count =
+  const size_t tile_count =
       shape->uses_matrices ? FER_COUNT_OF(matrix_tiles) : FER_COUNT_OF(register_tiles);
   const int64_t result_bytes = shape->batches * shape->rows * shape->columns * 4;
   const int64_t most_parts = fer_clamp((int64_t)limits->binding_size / result_bytes, 1, MOST_PARTS);
-  fer_tiling best = {0};
-  double least = INFINITY;
-  for (size_t index = 0; index < count; index++) {
+  int count = 0;
+  for (size_t index = 0; index < tile_count; index++) {
     const fer_tile* tile = &tiles[index];
     const extent self = shape->uses_matrices ? matrix_extent(limits, tile) : register_extent(tile);
-    for (int64_t parts = 1; parts <= most_parts && (index == 0 || fits(limits, &self)); parts++) {
-      const fer_tiling tiling = tiling_of(shape, tile, &self, parts);
-      const double cost = cost_of(limits, shape, &self, &tiling);
-      if (cost < least) {
-        least = cost;
-        best = tiling;
+    int64_t previous_parts = 0;
+    for (int64_t parts = 1; parts <= most_parts && (index == 0 || fits(limits, &self));
+         parts += fer_divide_up(parts, 3)) {
+      fer_tiling tiling = tiling_of(shape, tile, &self, parts);
+      if (parts > 1 && tiling.group_count > MOST_SPLIT_WAVES * units_of(limits)) {
+        break;
       }
+      if (tiling.parts != previous_parts) {
+        tiling.cost = cost_of(limits, shape, &self, &tiling);
+        count = insert(out_tilings, count, most, &tiling);
+      }
+      previous_parts = tiling.parts;
     }
   }
-  return best;
+  return count;
 }

@@ -32,11 +32,15 @@ typedef struct fer_tiling {
   int64_t group_count;
   int64_t parts;      /* of the depth, for groups of their own; a second dispatch adds them up */
   int64_t part_depth; /* in chunks */
+  double cost;
 } fer_tiling;
 
 /* Whether the place may multiply in cooperative matrices, and the device's suit our shaders. */
 bool fer_place_takes_matrices(const fer_place* place);
 
-fer_tiling fer_choose_tiling(const fer_gpu_limits* limits, const fer_tiled_shape* shape);
+/* Gives the tilings that a rule expects most of, the best first. Returns their count, which is from
+ * 1 to `most`. */
+int fer_rank_tilings(const fer_gpu_limits* limits, const fer_tiled_shape* shape, int most,
+                     fer_tiling* out_tilings);
 
 #endif

@@ -7,9 +7,13 @@ INPUT q;
 INPUT k;
 INPUT v;
 INPUT mask;
+INPUT condition;
 INPUT lengths;
 OUTPUT y;
 CONSTANT WHOLE_QUADS;
+CONSTANT CAPPED;
+CONSTANT INVERTED; /* the condition is true where a score is filled */
+CONSTANT GUARDED;  /* a query that sees no key gets zeros, not NaN */
 PARAMETER uint batches;
 PARAMETER uint heads;
 PARAMETER uint key_heads;
@@ -22,15 +26,16 @@ PARAMETER uint k_strides[3];
 PARAMETER uint v_strides[3];
 PARAMETER uint y_strides[3];
 PARAMETER uint mask_strides[4];
-PARAMETER uint starts[3]; /* of q, k and v */
-PARAMETER int past;
-PARAMETER int left_window;
-PARAMETER int right_window;
+PARAMETER uint condition_strides[4];
+PARAMETER int before; /* query i sees the keys from i - before to i + after */
+PARAMETER int after;
 PARAMETER float scale;
 PARAMETER float softcap;
-PARAMETER uint mask_keys; /* the mask hides those past its end */
+PARAMETER float fill;
 
 #define HIDDEN (-INFINITE)
+#define LOWEST_HALF (-65504.0)
+#define LOWEST_FLOAT uintBitsToFloat(0xff7fffffu)
 #define AT(strides, batch, head, row) ((batch) * strides[0] + (head) * strides[1] + (row) * strides[2])
 
 /* The first query, the head and the batch of a group; the batch may be past the last. */
@@ -53,17 +58,15 @@ int length_of(uint batch) {
 
 /* The first key that `first` sees, and the one after the last that `last` sees. */
 uvec2 visible_keys(uint batch, uint first, uint last) {
-  int end = int(min(p.keys, p.mask_keys));
-  int offset = p.past;
+  int end = int(p.keys);
+  int offset = 0;
   if (TYPE(lengths) != 0u) {
     const int given = length_of(batch);
     end = min(end, given);
     offset = given - int(p.queries);
   }
-  if (p.right_window >= 0) {
-    end = min(end, int(last) + offset + p.right_window + 1);
-  }
-  const int begin = p.left_window >= 0 ? int(first) + offset - p.left_window : 0;
+  end = min(end, int(last) + offset + p.after + 1);
+  const int begin = int(first) + offset - p.before;
   return uvec2(uint(max(begin, 0)), uint(max(end, 0)));
 }
 
@@ -76,29 +79,40 @@ float bias_of(uint mask_row, uvec2 visible, uint key) {
     bias = load_bits(mask, index).x != 0u ? 0.0 : HIDDEN;
   } else if (TYPE(mask) != 0u) {
     bias = load(mask, index);
+    /* Masks hide with the lowest float, which absorbs a score. Halves must keep that effect. */
+    bias = IS_HALF(TYPE(mask)) && bias == LOWEST_HALF ? LOWEST_FLOAT : bias;
   }
   return is_visible ? bias : HIDDEN;
 }
 
 bool is_hidden(float score) { return floatBitsToUint(score) == 0xff800000u; }
 
-float score_of(float product, float bias) {
-  float score = product * p.scale;
-  if (p.softcap > 0.0) {
+bool is_filled(uint condition_row, uint key) {
+  if (TYPE(condition) == 0u) {
+    return false;
+  }
+  const uint index = condition_row + min(key, p.keys - 1u) * p.condition_strides[3];
+  return (load_bits(condition, index).x != 0u) == (INVERTED != 0u);
+}
+
+float score_of(float product, bool filled, float bias) {
+  float score = filled ? p.fill : product * p.scale;
+  if (CAPPED != 0u) {
     score = p.softcap * hyperbolic_tangent(score / p.softcap);
   }
   return is_hidden(bias) ? HIDDEN : score + bias;
 }
 
-float weight_of(float score, float best) { return is_hidden(score) ? 0.0 : exp(score - best); }
+/* The best score so far starts at LOWEST_FLOAT, so a hidden one always has no weight. */
+float weight_of(float score, float best) { return exp(score - best); }
 
-/* A query that sees no key gets zeros. */
 void store_answer(uvec4 block, uint query, uint column, vec4 sum, float total) {
   if (query >= p.queries || column >= p.width || block.z >= p.batches) {
     return;
   }
   const uint index = AT(p.y_strides, block.z, block.y, query) + column;
-  const vec4 answer = total == 0.0 ? vec4(0.0) : sum / total;
+  const bool is_blind = GUARDED != 0u && total == 0.0;
+  const vec4 answer = is_blind ? vec4(0.0) : sum * (total == 0.0 ? NOT_A_NUMBER : 1.0 / total);
   if (WHOLE_QUADS != 0u) {
     store4(y, index / 4u, answer);
     return;
