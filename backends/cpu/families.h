@@ -51,6 +51,7 @@ extern const fer_kernel fer_cpu_ml_tree_kernels[];
 extern const fer_kernel fer_cpu_ml_category_kernels[];
 extern const fer_kernel fer_cpu_causal_conv_kernels[];
 extern const fer_kernel fer_cpu_attention_kernels[];
+extern const fer_kernel fer_cpu_append_kernels[];
 extern const fer_kernel fer_cpu_linear_attention_kernels[];
 extern const fer_kernel fer_cpu_rotary_kernels[];
 extern const fer_kernel fer_cpu_dynamic_quantisation_kernels[];

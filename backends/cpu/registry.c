@@ -45,6 +45,7 @@ static const fer_kernel* const families[] = {
     fer_cpu_ml_category_kernels,
     fer_cpu_causal_conv_kernels,
     fer_cpu_attention_kernels,
+    fer_cpu_append_kernels,
     fer_cpu_linear_attention_kernels,
     fer_cpu_rotary_kernels,
     fer_cpu_dynamic_quantisation_kernels,

@@ -10,6 +10,7 @@ extern const fer_kernel fer_gpu_matmul_kernels[];
 extern const fer_kernel fer_gpu_convolution_kernels[];
 extern const fer_kernel fer_gpu_elementwise_kernels[];
 extern const fer_kernel fer_gpu_indexing_kernels[];
+extern const fer_kernel fer_gpu_append_kernels[];
 extern const fer_kernel fer_gpu_movement_kernels[];
 extern const fer_kernel fer_gpu_normalize_kernels[];
 extern const fer_kernel fer_gpu_pooling_kernels[];

@@ -3,7 +3,7 @@
 #include "backends/gpu/dispatch.h"
 #include "core/base/checked.h"
 
-enum { MOST_COMMANDS_IN_AN_ACT = 2048, WORD_BYTES = 16, SPARE_BYTES = 256, FAULT_COPIES = 2 };
+enum { MOST_COMMANDS_IN_AN_ACT = 2048, WORD_BYTES = 16, FAULT_COPIES = 2 };
 static const double most_operations_in_an_act = 2e11;
 
 static void forget_recordings(void* argument) {
@@ -32,8 +32,14 @@ static fer_status create(fer_plan* plan, const fer_room* room) {
 
 /* ---- Binding ---- */
 
+/* The boundary buffer starts with stand-ins for the bindings that are not touched: one for inputs
+ * and one for outputs, so that no reader seems to depend on a writer. */
+static size_t stand_in_bytes(const fer_performance* performance) {
+  return fer_round_up(WORD_BYTES, performance->gpu->device.alignment);
+}
+
 size_t fer_performance_fault_offset(const fer_performance* performance) {
-  return fer_round_up(SPARE_BYTES, performance->gpu->device.alignment);
+  return 2 * stand_in_bytes(performance);
 }
 
 typedef enum change { UNCHANGED, OTHER_BUFFERS, OTHER_COMMANDS } change;
@@ -41,7 +47,6 @@ typedef enum change { UNCHANGED, OTHER_BUFFERS, OTHER_COMMANDS } change;
 /* Host tensors get their offsets here, and their buffer once the room has grown to `*out_size`. */
 static change bind_slots(const fer_performance* self, fer_value* const* slots, size_t* out_size) {
   change found = UNCHANGED;
-  /* The start of the boundary buffer stands in for the bindings that are not touched. */
   size_t end = fer_performance_fault_offset(self) + sizeof(fer_gpu_fault);
   for (size_t index = 0; index < self->script.slot_count; index++) {
     const fer_tensor* tensor = fer_as_tensor(slots[self->script.slots[index].slot]);
@@ -92,7 +97,7 @@ static fer_gpu_range region_start(const fer_performance* self, const fer_room* r
     case FER_REGION_NONE:
       break;
   }
-  return (fer_gpu_range){room->boundary.memory, 0, 0};
+  return (fer_gpu_range){room->boundary.memory, region->writes ? stand_in_bytes(self) : 0, 0};
 }
 
 /* Shaders move whole words, so a range is padded as far as its buffer allows. */

@@ -12,6 +12,7 @@ static const fer_kernel* const families[] = {
     fer_gpu_convolution_kernels,
     fer_gpu_elementwise_kernels,
     fer_gpu_indexing_kernels,
+    fer_gpu_append_kernels,
     fer_gpu_movement_kernels,
     fer_gpu_normalize_kernels,
     fer_gpu_pooling_kernels,

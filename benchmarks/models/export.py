@@ -116,6 +116,36 @@ def gpt2() -> Export:
     )
 
 
+def smollm2() -> Export:
+    """A decoder with its KV cache as inputs and outputs, named as Optimum names them."""
+    import transformers
+
+    model = pretrained("LlamaForCausalLM", "HuggingFaceTB/SmolLM2-135M-Instruct").float()
+    layers = range(model.config.num_hidden_layers)
+    caches = [f"{layer}.{part}" for layer in layers for part in ("key", "value")]
+
+    def call(**named: Any) -> Any:
+        cache = transformers.DynamicCache()
+        for layer in layers:
+            key, value = (named.pop(f"past_key_values.{layer}.{part}") for part in ("key", "value"))
+            cache.update(key, value, layer)
+            # The update joins them to an empty tensor, which would be traced.
+            cache.layers[layer].keys, cache.layers[layer].values = key, value
+        logits = model(**named, past_key_values=cache).logits
+        return logits, *(part for layer in cache.layers for part in (layer.keys, layer.values))
+
+    inputs = padded_tokens() | {"position_ids": torch.arange(5, 21).expand(2, 16)}
+    inputs["attention_mask"] = torch.nn.functional.pad(inputs["attention_mask"], (5, 0), value=1)
+    axes = dict.fromkeys(["input_ids", "position_ids", "logits"], TOKENS)
+    axes["attention_mask"] = {0: "batch", 1: "total"}
+    for name in caches:
+        shape = (2, model.config.num_key_value_heads, 5, model.config.head_dim)
+        inputs[f"past_key_values.{name}"] = torch.randn(shape)
+        axes[f"past_key_values.{name}"] = {0: "batch", 2: "past"}
+        axes[f"present.{name}"] = {0: "batch", 2: "total"}
+    return Export(model, call, inputs, ["logits", *(f"present.{name}" for name in caches)], axes)
+
+
 def whisper_encoder() -> Export:
     model = pretrained("WhisperModel", "openai/whisper-tiny").encoder
     inputs = {"input_features": torch.randn(1, 80, 3000)}
@@ -153,6 +183,7 @@ EXPORTS: dict[str, Callable[[], Export]] = {
     "vit-base": vit,
     "bert-base": bert,
     "gpt2": gpt2,
+    "smollm2": smollm2,
     "whisper-tiny-encoder": whisper_encoder,
     "whisper-tiny-decoder": whisper_decoder,
     "ddpm-unet": ddpm_unet,

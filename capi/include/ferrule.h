@@ -964,6 +964,76 @@ FER_API fer_status fer_run_get_profile_count(fer_run* run, uint64_t* out_count);
 /* Tells what the node at `index` did in the last, profiled run. */
 FER_API fer_status fer_run_get_profile(fer_run* run, uint64_t index, fer_profile_info* out_info);
 
+/* ==== States ================================================================================== */
+
+/* An output can feed an input of the next run, as a recurrent state or a KV cache does. The
+ * options say which. A state then holds those values, on the device that computes them, for one
+ * stream of runs, and a session serves any number of states. Such an input is not bound, and
+ * such an output is no result.
+ *
+ * A cache, which the model lengthens at the end of one axis, grows in place. A run that fails or
+ * is cancelled leaves its state as it was. */
+
+/* The values that one stream carries from run to run. A call that finds it in use fails. */
+typedef struct fer_state fer_state;
+FER_API void fer_state_retain(fer_state* state);
+FER_API void fer_state_release(fer_state* state);
+
+/* An output that feeds an input. */
+typedef struct fer_carry_info {
+  uint64_t struct_size;
+  /* The index of the input. */
+  uint64_t input;
+  /* The index of the output. */
+  uint64_t output;
+  /* The axis on which it grows in place, or -1. */
+  int32_t axis;
+} fer_carry_info;
+
+/* Has `output` feed `input` of the next run. Each name may have one asterisk, which stands for
+ * the same text in both, so that one call covers all the layers of a decoder. */
+FER_API fer_status fer_options_add_state(fer_options* options, const char* output,
+                                         const char* input);
+
+/* Gives the number of outputs that feed inputs. */
+FER_API fer_status fer_session_get_carry_count(fer_session* session, uint64_t* out_count);
+
+/* Describes one of them. They are in the order of their inputs. */
+FER_API fer_status fer_session_get_carry(fer_session* session, uint64_t index,
+                                         fer_carry_info* out_info);
+
+/* Creates a state whose caches are empty, and whose other values are zeros. A size that the
+ * model leaves open is `batch`. The caches get room for `capacity` positions at once, or for a
+ * few if that is 0, and move to a larger place when they outgrow it. The caller releases
+ * `*out_state`. May block. */
+FER_API fer_status fer_state_create(fer_session* session, int64_t batch, int64_t capacity,
+                                    fer_state** out_state);
+
+/* Creates a state with the same values, which then goes its own way. The caller releases
+ * `*out_copy`. May block. */
+FER_API fer_status fer_state_copy(fer_state* state, fer_state** out_copy);
+
+/* Makes a state as it was when created. It keeps its memory. May block. */
+FER_API fer_status fer_state_reset(fer_state* state);
+
+/* Gives the number of positions in the first cache; 0 if there is none. */
+FER_API fer_status fer_state_get_length(fer_state* state, int64_t* out_length);
+
+/* Keeps the first `length` positions. Every value of the state must be a cache. */
+FER_API fer_status fer_state_truncate(fer_state* state, int64_t length);
+
+/* Gives a copy, on the CPU, of the value that will feed `input`. The caller releases
+ * `*out_tensor`. May block. */
+FER_API fer_status fer_state_get_value(fer_state* state, const char* input,
+                                       fer_tensor** out_tensor);
+
+/* Replaces the value that will feed `input` by a copy of `tensor`. May block. */
+FER_API fer_status fer_state_set_value(fer_state* state, const char* input, fer_tensor* tensor);
+
+/* Has the run read and advance a state of its session; NULL unbinds it, as a reset does. `state`
+ * may be NULL. */
+FER_API fer_status fer_run_bind_state(fer_run* run, fer_state* state);
+
 /* ==== Custom operators ======================================================================== */
 
 /* A registry supplies operators that are not built in, or replaces ones that are, in any domain.

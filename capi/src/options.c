@@ -20,6 +20,7 @@ fer_config fer_options_config(const fer_options* options) {
     config = options->config;
     config.device_rules = options->device_rules;
     config.precision_rules = options->precision_rules;
+    config.state_rules = options->state_rules;
     config.device_pools = options->device_pools;
   }
   config.host_backend = fer_host_backend();
@@ -125,6 +126,16 @@ fer_status fer_api_options_add_precision_rule(fer_options* options, const char* 
   FER_TRY(copy_text(options, pattern, &rule.pattern));
   FER_TRY(fer_arena_grow(&options->arena, *count, sizeof(rule), (void*)&options->precision_rules));
   options->precision_rules[(*count)++] = rule;
+  return FER_OK;
+}
+
+fer_status fer_api_options_add_state(fer_options* options, const char* output, const char* input) {
+  fer_state_rule rule = {0};
+  size_t* count = &options->config.state_rule_count;
+  FER_TRY(copy_text(options, output, &rule.output));
+  FER_TRY(copy_text(options, input, &rule.input));
+  FER_TRY(fer_arena_grow(&options->arena, *count, sizeof(rule), (void*)&options->state_rules));
+  options->state_rules[(*count)++] = rule;
   return FER_OK;
 }
 

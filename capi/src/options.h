@@ -19,6 +19,7 @@ struct fer_options {
   fer_config config;
   fer_device_rule* device_rules;
   fer_precision_rule* precision_rules;
+  fer_state_rule* state_rules;
   fer_pool** device_pools;
   const char* data_folder;
   fer_read_callback reader;

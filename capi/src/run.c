@@ -66,8 +66,8 @@ fer_status fer_api_run_get_output_value(fer_run* run, uint64_t index, fer_value*
   *out_value = fer_retain(fer_run_result(run, (int)index));
   if (*out_value == NULL) {
     return fer_fail(FER_INVALID_ARGUMENT,
-                    "output \"%s\" has no result: it must be selected, and the run must have ended "
-                    "without an error",
+                    "output \"%s\" has no result: it must be selected and not belong to a state, "
+                    "and the run must have ended without an error",
                     document_of(run)->outputs[index].name);
   }
   return FER_OK;

@@ -42,6 +42,12 @@ static bool is_blob_of(const char* folder, const char* path) {
          strncmp(folder + repository, snapshots, strlen(snapshots)) == 0;
 }
 
+/* `folder` ends in a slash. */
+static bool is_within(const char* folder, const char* path) {
+  const size_t length = strlen(folder) - 1;
+  return strncmp(path, folder, length) == 0 && (path[length] == '/' || path[length] == '\0');
+}
+
 static bool is_beside_model(const fer_source* source, const char* path) {
   char model[FER_PATH_CAPACITY];
   return source->kind == FER_SOURCE_PATH && fer_resolve_path(source->path, model) == FER_OK &&
@@ -55,7 +61,7 @@ fer_status fer_find_data_file(const fer_source* source, fer_string location, cha
   FER_TRY(find_folder(source, folder));
   fer_text_append(named, sizeof named, "%s%.*s", folder, (int)location.size, location.bytes);
   FER_TRY(fer_resolve_path(named, out_path));
-  if (strncmp(out_path, folder, strlen(folder)) == 0 || is_blob_of(folder, out_path) ||
+  if (is_within(folder, out_path) || is_blob_of(folder, out_path) ||
       is_beside_model(source, out_path)) {
     return FER_OK;
   }

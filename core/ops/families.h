@@ -7,6 +7,7 @@ extern const fer_op fer_control_ops[];
 extern const fer_op fer_sequence_ops[];
 extern const fer_op fer_random_ops[];
 extern const fer_op fer_signal_ops[];
+extern const fer_op fer_append_ops[];
 extern const fer_op fer_constant_ops[];
 extern const fer_op fer_sampling_ops[];
 extern const fer_op fer_reshaping_ops[];

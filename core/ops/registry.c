@@ -10,6 +10,7 @@ static const fer_op* const families[] = {
     fer_sequence_ops,
     fer_random_ops,
     fer_signal_ops,
+    fer_append_ops,
     fer_reshaping_ops,
     fer_movement_ops,
     fer_slicing_ops,

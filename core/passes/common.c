@@ -1,4 +1,5 @@
 #include "core/passes/arithmetic.h"
+#include "core/passes/caches.h"
 #include "core/passes/linear.h"
 #include "core/passes/passes.h"
 #include "core/passes/simplify.h"
@@ -16,6 +17,7 @@ const fer_pass fer_common_passes[] = {
     fer_fuse_group_norms,
     fer_fuse_gated_activations,
     fer_fuse_attention,
+    fer_read_caches_in_place,
     fer_fold_padding,
     fer_fold_channel_affine,
     NULL,

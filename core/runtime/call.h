@@ -14,6 +14,7 @@ typedef struct fer_step {
   void* state;
   _Atomic(const char*) label; /* the implementation that was last chosen */
   size_t index;               /* among all steps of the program */
+  bool shape_only; /* nothing reads more of its outputs than their shapes, so it never runs */
 
   int* wires; /* of its inputs, then its outputs, in its stretch; -1 if omitted */
 } fer_step;

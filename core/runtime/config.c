@@ -31,6 +31,18 @@ static fer_status copy_precision_rules(fer_arena* arena, fer_config* config) {
   return FER_OK;
 }
 
+static fer_status copy_state_rules(fer_arena* arena, fer_config* config) {
+  fer_state_rule* rules = NULL;
+  FER_TRY(fer_arena_new(arena, config->state_rule_count, &rules));
+  for (size_t index = 0; index < config->state_rule_count; index++) {
+    rules[index] = config->state_rules[index];
+    FER_TRY(copy_name(arena, &rules[index].output));
+    FER_TRY(copy_name(arena, &rules[index].input));
+  }
+  config->state_rules = rules;
+  return FER_OK;
+}
+
 static fer_status copy_device_pools(fer_arena* arena, fer_config* config) {
   fer_pool** pools = NULL;
   FER_TRY(fer_arena_new(arena, config->device_pool_count, &pools));
@@ -52,6 +64,7 @@ fer_status fer_config_copy(const fer_config* config, fer_arena* arena, fer_confi
   FER_TRY(copy_name(arena, &out_config->cache_folder));
   FER_TRY(copy_device_pools(arena, out_config));
   FER_TRY(copy_device_rules(arena, out_config));
+  FER_TRY(copy_state_rules(arena, out_config));
   return copy_precision_rules(arena, out_config);
 }
 
@@ -76,7 +89,12 @@ static bool same_pattern(const char* a, const char* b) {
 
 static bool same_rules(const fer_config* a, const fer_config* b) {
   bool same = a->device_rule_count == b->device_rule_count &&
-              a->precision_rule_count == b->precision_rule_count;
+              a->precision_rule_count == b->precision_rule_count &&
+              a->state_rule_count == b->state_rule_count;
+  for (size_t index = 0; same && index < a->state_rule_count; index++) {
+    same = fer_text_equal(a->state_rules[index].output, b->state_rules[index].output) &&
+           fer_text_equal(a->state_rules[index].input, b->state_rules[index].input);
+  }
   for (size_t index = 0; same && index < a->device_rule_count; index++) {
     same = same_pattern(a->device_rules[index].pattern, b->device_rules[index].pattern) &&
            same_device(a->device_rules[index].device, b->device_rules[index].device);

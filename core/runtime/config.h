@@ -17,6 +17,12 @@ typedef struct fer_precision_rule {
   fer_precision precision;
 } fer_precision_rule;
 
+/* An output that feeds an input of the next run. A '*' stands for the same text in both names. */
+typedef struct fer_state_rule {
+  const char* output;
+  const char* input;
+} fer_state_rule;
+
 /* A concrete shape for a model input. */
 typedef struct fer_input_shape_entry {
   const char* input;
@@ -45,6 +51,9 @@ typedef struct fer_config {
   /* The largest shape of each dynamic input. With these, memory is reserved at load. */
   const fer_input_shape_entry* bounds;
   size_t bound_count;
+
+  const fer_state_rule* state_rules;
+  size_t state_rule_count;
 
   struct fer_registry* registry; /* custom operators, or NULL */
   const char* cache_folder;

@@ -70,6 +70,11 @@ void fer_raise_need_to_whole_run(const fer_run* run, const fer_workspace* worksp
 fer_status fer_session_reserve(fer_session* session, const fer_input_shape_entry* bounds,
                                size_t bound_count) {
   enum { MARGIN_DIVISOR = 16, MARGIN_BYTES = 64 << 10 };
+  if (fer_session_carries(session)->count > 0) {
+    return fer_fail(
+        FER_UNSUPPORTED,
+        "a session with a state cannot have bounds; give each state a capacity instead");
+  }
   fer_rehearsal rehearsal;
   const fer_scenario scenario = {.shapes = bounds, .shape_count = bound_count};
   FER_TRY(fer_rehearse(session, &scenario, NULL, &rehearsal));

@@ -69,7 +69,9 @@ static fer_status create_export(fer_workspace* workspace, const fer_site* site,
   if (export->fact.data != NULL) {
     site = &workspace->rooms[0].context.site;
   }
-  if (tensor != NULL) {
+  if (tensor != NULL && request->carried != NULL) {
+    FER_TRY(fer_carried_prepare(request->carried, &type->shape));
+  } else if (tensor != NULL) {
     FER_TRY(fer_check_bound_shape(&workspace->program->model->document.outputs[output], tensor,
                                   &type->shape));
   }

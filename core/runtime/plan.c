@@ -3,151 +3,86 @@
 #include <string.h>
 
 #include "core/base/checked.h"
-#include "core/runtime/storage.h"
+#include "core/runtime/planner.h"
 
-typedef struct planner {
-  const fer_stretch* stretch;
-  fer_call_context* context;
-  fer_plan* plan;
+typedef struct maker {
+  fer_planner planner;
+  const fer_slack* earlier; /* what to compare with, or NULL */
   fer_arena temporary;
-  fer_arena step_arena; /* cleared after each step */
-  fer_fact* facts;      /* by wire */
   fer_storage_map storage;
-} planner;
+} maker;
 
-static size_t fact_bytes(const fer_fact* fact) {
-  return fer_dtype_bytes(fact->type.dtype, fer_shape_count(&fact->type.shape));
-}
-
-/* Gives the wire memory that lives as long as the plan. */
-static fer_status fix_in_plan(planner* self, int wire, void** out_data) {
-  FER_TRY(
-      fer_arena_allocate(&self->plan->arena, 1, fact_bytes(&self->facts[wire]), (void*)out_data));
-  self->facts[wire].data = *out_data;
-  fer_locate_fixed(&self->storage, wire, *out_data);
-  return FER_OK;
-}
-
-static fer_status take_import(planner* self, const fer_wire* wire, const fer_fact* import) {
-  const int index = (int)(wire - self->stretch->wires);
-  self->facts[index] = (fer_fact){.type = import->type};
-  if (!wire->keyed || import->type.dtype == FER_NO_DTYPE) {
-    fer_locate_import(&self->storage, index);
+/* Contents that are known now get memory that lives as long as the plan. */
+static fer_status learn(fer_planner* planner, int wire, const fer_fact* fact) {
+  maker* self = (maker*)planner;
+  fer_plan* plan = planner->plan;
+  planner->facts[wire] = *fact;
+  if (self->earlier != NULL) {
+    fer_slack_compare(plan->slack, self->earlier, wire, fact);
+  }
+  if (fact->data == NULL) {
+    if (planner->stretch->wires[wire].imported) {
+      fer_locate_import(&self->storage, wire);
+    }
     return FER_OK;
   }
+  const size_t bytes = fer_fact_bytes(fact);
+  const size_t room = plan->slack != NULL ? plan->slack->room[wire] : 0;
   void* copy = NULL;
-  FER_TRY(fix_in_plan(self, index, &copy));
-  memcpy(copy, import->data, fact_bytes(import));
+  FER_TRY(fer_arena_allocate(&plan->arena, 1, room > 0 ? room : bytes, (void*)&copy));
+  planner->facts[wire].data = memcpy(copy, fact->data, bytes);
+  fer_locate_fixed(&self->storage, wire, copy);
   return FER_OK;
 }
 
-static fer_status take_sources(planner* self, const fer_fact* imports) {
-  const fer_stretch* stretch = self->stretch;
+static void take_constants(maker* self) {
+  const fer_stretch* stretch = self->planner.stretch;
   for (int index = 0; index < stretch->wire_count; index++) {
     const fer_edge* edge = stretch->wires[index].edge;
     if (edge->constant != NULL) {
-      self->facts[index] = edge->fact;
+      self->planner.facts[index] = edge->fact;
       fer_locate_fixed(&self->storage, index, edge->fact.data);
     }
   }
-  for (int index = 0; index < stretch->crossing_count; index++) {
-    if (stretch->crossing[index]->imported) {
-      FER_TRY(take_import(self, stretch->crossing[index], &imports[index]));
-    }
-  }
-  return FER_OK;
 }
 
-static fer_status infer_step(planner* self, const fer_step* step) {
-  const fer_node* node = step->node;
-  const fer_fact** inputs = NULL;
-  FER_TRY(fer_arena_new(&self->step_arena, node->input_count, &inputs));
-  for (int index = 0; index < node->input_count; index++) {
-    inputs[index] = step->wires[index] >= 0 ? &self->facts[step->wires[index]] : NULL;
-  }
-  fer_type* types = NULL;
-  FER_TRY(fer_infer_concretely(node, inputs, &self->step_arena, &types));
-  for (int index = 0; index < node->output_count; index++) {
-    const int wire = step->wires[node->input_count + index];
-    if (wire >= 0 && !fer_shape_is_known(&types[index].shape)) {
-      return fer_node_fail(node, FER_INVALID_INPUT,
-                           "these inputs give output %d no definite shape within the limits: %s",
-                           index, fer_shape_text(&types[index].shape).chars);
-    }
-    if (wire >= 0) {
-      self->facts[wire] = (fer_fact){.type = types[index]};
-    }
-  }
-  return FER_OK;
-}
-
-static fer_status make_call(const planner* self, const fer_step* step, fer_arena* arena,
-                            fer_call* call) {
-  FER_TRY(fer_call_init(call, step, self->context, arena));
-  for (int index = 0; index < call->input_count + call->output_count; index++) {
-    const int wire = step->wires[index];
-    if (wire >= 0) {
-      const fer_fact* fact = &self->facts[wire];
-      const fer_dtype dtype = self->stretch->wires[wire].halved ? FER_FLOAT16 : fact->type.dtype;
-      call->inputs[index] = fer_operand_make(dtype, &fact->type.shape, fact->data);
-      call->inputs[index].constant = self->stretch->wires[wire].edge->constant != NULL;
-    }
-  }
-  return FER_OK;
-}
-
-static fer_status compute_now(planner* self, const fer_step* step) {
-  const fer_node* node = step->node;
-  for (int index = 0; index < node->output_count; index++) {
-    void* data = NULL;
-    if (node->outputs[index] != NULL) {
-      FER_TRY(fix_in_plan(self, step->wires[node->input_count + index], &data));
-    }
-  }
-  /* It needs real packed weights, if any, even while memory is only being estimated. */
-  fer_call_context context = *self->context;
-  fer_call call;
-  FER_TRY(fer_shared_cache_new(&self->step_arena, 1, false, &context.cache));
-  FER_TRY(make_call(self, step, &self->step_arena, &call));
-  call.context = &context;
-  return fer_call_has_work(&call, step->kernel) ? fer_call_run_directly(&call, step->kernel)
-                                                : FER_OK;
-}
-
-static fer_status reshape_call(planner* self, fer_step* step, fer_call* call, size_t** out_offers) {
-  const int count = call->input_count + call->output_count;
-  FER_TRY(fer_arena_new(&self->step_arena, count, out_offers));
-  for (int index = 0; index < count; index++) {
-    (*out_offers)[index] = FER_NO_OFFER;
-  }
-  if (step->kernel->reshape == NULL || !fer_call_has_work(call, step->kernel)) {
-    return FER_OK;
-  }
-  self->context->offers = *out_offers;
-  const fer_status status = step->kernel->reshape(call);
-  self->context->offers = NULL;
-  if (call->label != NULL) {
-    atomic_store_explicit(&step->label, call->label, memory_order_relaxed);
-  }
-  return status;
-}
-
-static fer_status plan_step(planner* self, int position) {
-  fer_step* step = &self->stretch->steps[position];
-  fer_plan* plan = self->plan;
-  FER_TRY(infer_step(self, step));
-  if (step->node->at_reshape) {
-    return compute_now(self, step);
-  }
-  fer_planned_call* planned = &plan->calls[plan->call_count];
+/* Gives the call, or NULL if it has nothing to do. */
+static fer_status add_call(maker* self, int position, bool is_loose, fer_call** out_call) {
+  fer_planner* planner = &self->planner;
+  fer_step* step = &planner->stretch->steps[position];
+  fer_plan* plan = planner->plan;
+  fer_call* call = &plan->calls[plan->call_count].call;
+  plan->calls[plan->call_count].step = step;
+  FER_TRY(fer_planner_make_call(planner, step, &plan->arena, call));
   size_t* offers = NULL;
-  planned->step = step;
-  FER_TRY(make_call(self, step, &plan->arena, &planned->call));
-  FER_TRY(reshape_call(self, step, &planned->call, &offers));
-  if (fer_locate_outputs(&self->storage, position, &planned->call, offers)) {
+  FER_TRY(fer_arena_new(&planner->step_arena, call->input_count + call->output_count, &offers));
+  for (int index = 0; index < call->input_count + call->output_count; index++) {
+    offers[index] = FER_NO_OFFER;
+  }
+  FER_TRY(fer_planner_reshape(planner, step, call, offers));
+  if (is_loose ? fer_locate_outputs_apart(&self->storage, position, call, plan->slack->room)
+               : fer_locate_outputs(&self->storage, position, call, offers)) {
     plan->call_count++;
-    plan->scratch_size =
-        (size_t)fer_max((int64_t)plan->scratch_size, (int64_t)planned->call.scratch_size);
+    plan->scratch_size = (size_t)fer_max((int64_t)plan->scratch_size, (int64_t)call->scratch_size);
+    *out_call = call;
+  }
+  return FER_OK;
+}
+
+static fer_status plan_step(maker* self, int position) {
+  const fer_step* step = &self->planner.stretch->steps[position];
+  fer_plan* plan = self->planner.plan;
+  fer_slack* slack = plan->slack;
+  FER_TRY(fer_planner_learn_outputs(&self->planner, step));
+  const bool is_loose = fer_slack_touches(slack, step);
+  fer_call* call = NULL;
+  if (!step->node->at_reshape && !step->shape_only) {
+    FER_TRY(add_call(self, position, is_loose, &call));
+  }
+  if (is_loose) {
+    FER_TRY(fer_arena_grow(&plan->arena, slack->step_count, sizeof *slack->steps,
+                           (void*)&slack->steps));
+    slack->steps[slack->step_count++] = (fer_loose_step){position, call};
   }
   return FER_OK;
 }
@@ -158,8 +93,8 @@ static fer_status add_patch(fer_plan* plan, fer_patches* patches, const fer_patc
   return FER_OK;
 }
 
-static fer_status locate_operand(const planner* self, const fer_planned_call* planned, int index) {
-  fer_plan* plan = self->plan;
+static fer_status locate_operand(const maker* self, const fer_planned_call* planned, int index) {
+  fer_plan* plan = self->planner.plan;
   fer_operand* operand = &planned->call.inputs[index];
   const fer_location location = fer_location_of(&self->storage, planned->step->wires[index]);
   const fer_storage* storage = location.storage;
@@ -183,12 +118,12 @@ static fer_status locate_operand(const planner* self, const fer_planned_call* pl
                    &(fer_patch){&operand->data, storage->slot, offset});
 }
 
-static fer_status locate_operands(const planner* self) {
-  for (size_t position = 0; position < self->plan->call_count; position++) {
-    fer_planned_call* planned = &self->plan->calls[position];
+static fer_status locate_operands(const maker* self) {
+  for (size_t position = 0; position < self->planner.plan->call_count; position++) {
+    fer_planned_call* planned = &self->planner.plan->calls[position];
     const int count = planned->call.input_count + planned->call.output_count;
-    if (self->stretch->site != 0) {
-      FER_TRY(fer_arena_new(&self->plan->arena, count, &planned->addresses));
+    if (self->planner.stretch->site != 0) {
+      FER_TRY(fer_arena_new(&self->planner.plan->arena, count, &planned->addresses));
     }
     for (int index = 0; index < count; index++) {
       if (planned->step->wires[index] >= 0) {
@@ -199,68 +134,81 @@ static fer_status locate_operands(const planner* self) {
   return FER_OK;
 }
 
-static fer_status list_crossings(const planner* self) {
-  const fer_stretch* stretch = self->stretch;
-  fer_plan* plan = self->plan;
-  size_t capacity = 0;
+static fer_status list_crossings(const fer_planner* planner) {
+  const fer_stretch* stretch = planner->stretch;
+  fer_plan* plan = planner->plan;
+  size_t exports = 0;
   for (int index = 0; index < stretch->crossing_count; index++) {
-    capacity += !stretch->crossing[index]->imported;
+    exports += !stretch->crossing[index]->imported;
   }
-  FER_TRY(fer_arena_new(&plan->arena, capacity, &plan->exports));
-  FER_TRY(fer_arena_new(&plan->arena, (size_t)stretch->crossing_count - capacity, &plan->imports));
-  for (int index = 0; index < stretch->crossing_count; index++) {
-    const fer_wire* wire = stretch->crossing[index];
-    const fer_fact* fact = &self->facts[wire - stretch->wires];
-    const bool present = fact->type.dtype != FER_NO_DTYPE;
-    if (wire->imported) {
-      plan->imports[plan->import_count++] = (fer_import){
-          wire->slot, present ? fact->type.shape : fer_shape_of_rank(FER_RANK_UNKNOWN), fact->data};
-    } else if (present) {
-      plan->exports[plan->export_count++] = (fer_export){wire, *fact};
-    }
-  }
+  FER_TRY(fer_arena_new(&plan->arena, exports, &plan->exports));
+  FER_TRY(fer_arena_new(&plan->arena, (size_t)stretch->crossing_count - exports, &plan->imports));
+  fer_planner_list_crossings(planner);
   return FER_OK;
 }
 
-static fer_status fill_plan(planner* self, const fer_fact* imports, const bool* needed) {
-  const fer_stretch* stretch = self->stretch;
-  FER_TRY(fer_arena_new(&self->temporary, stretch->wire_count, &self->facts));
-  FER_TRY(
-      fer_storage_map_init(&self->storage, stretch, self->context->site.device, &self->temporary));
-  FER_TRY(fer_arena_new(&self->plan->arena, stretch->step_count, &self->plan->calls));
-  FER_TRY(take_sources(self, imports));
-  for (int position = 0; position < stretch->step_count; position++) {
-    if (needed == NULL || needed[stretch->steps[position].index]) {
-      if (self->context->control != NULL) {
-        FER_TRY(fer_control_check(self->context->control));
-      }
-      FER_TRY(plan_step(self, position));
-      fer_arena_clear(&self->step_arena);
-    }
+static fer_status allocate_tables(maker* self, const fer_plan_request* request) {
+  const fer_stretch* stretch = request->stretch;
+  fer_plan* plan = self->planner.plan;
+  if (request->growth.room > 0) {
+    FER_TRY(fer_slack_new(stretch, request->growth, &plan->arena, &plan->slack));
+    self->planner.facts = plan->slack->facts;
+    /* What a GPU has recorded cannot be changed, so there it would gain nothing. */
+    self->earlier = request->earlier != NULL && stretch->site == 0 ? request->earlier->slack : NULL;
+  } else {
+    FER_TRY(fer_arena_new(&self->temporary, stretch->wire_count, &self->planner.facts));
   }
-  FER_TRY(fer_lay_out_arena(&self->storage, &self->temporary, &self->plan->layout));
-  FER_TRY(locate_operands(self));
-  return list_crossings(self);
+  FER_TRY(fer_storage_map_init(&self->storage, stretch, request->context->site.device,
+                               &self->temporary));
+  return fer_arena_new(&plan->arena, stretch->step_count, &plan->calls);
 }
 
-fer_status fer_plan_new(const fer_stretch* stretch, const fer_fact* imports, const bool* needed,
-                        fer_call_context* context, fer_plan** out_plan) {
-  fer_arena arena = fer_arena_make(context->pool, FER_FOR_PLANS);
-  planner self = {.stretch = stretch,
-                  .context = context,
-                  .temporary = arena,
-                  .step_arena = fer_arena_make(context->pool, FER_FOR_SCRATCH)};
-  FER_TRY(fer_arena_new(&arena, 1, &self.plan));
-  self.plan->arena = arena;
-  const fer_status status = fill_plan(&self, imports, needed);
-  fer_arena_clear(&self.step_arena);
+static fer_status fill_plan(maker* self, const fer_plan_request* request) {
+  const fer_stretch* stretch = request->stretch;
+  FER_TRY(allocate_tables(self, request));
+  take_constants(self);
+  FER_TRY(fer_planner_learn_imports(&self->planner, request->imports));
+  for (int position = 0; position < stretch->step_count; position++) {
+    if (request->needed[stretch->steps[position].index]) {
+      if (request->context->control != NULL) {
+        FER_TRY(fer_control_check(request->context->control));
+      }
+      FER_TRY(plan_step(self, position));
+      fer_arena_clear(&self->planner.step_arena);
+    }
+  }
+  FER_TRY(fer_lay_out_arena(&self->storage, &self->temporary, &self->planner.plan->layout));
+  FER_TRY(locate_operands(self));
+  return list_crossings(&self->planner);
+}
+
+fer_status fer_plan_new(const fer_plan_request* request, fer_plan** out_plan) {
+  fer_pool* pool = request->context->pool;
+  fer_arena arena = fer_arena_make(pool, FER_FOR_PLANS);
+  maker self = {{.stretch = request->stretch,
+                 .context = request->context,
+                 .step_arena = fer_arena_make(pool, FER_FOR_SCRATCH),
+                 .learn = learn},
+                .temporary = arena};
+  FER_TRY(fer_arena_new(&arena, 1, &self.planner.plan));
+  self.planner.plan->arena = arena;
+  const fer_status status = fill_plan(&self, request);
+  fer_arena_clear(&self.planner.step_arena);
   fer_arena_clear(&self.temporary);
   if (status != FER_OK) {
-    fer_plan_free(self.plan);
+    fer_plan_free(self.planner.plan);
     return status;
   }
-  *out_plan = self.plan;
+  *out_plan = self.planner.plan;
   return FER_OK;
 }
 
 void fer_plan_free(fer_plan* plan) { fer_arena_clear(&plan->arena); }
+
+void fer_plan_free_list(fer_plan** list) {
+  while (*list != NULL) {
+    fer_plan* plan = *list;
+    *list = plan->next;
+    fer_plan_free(plan);
+  }
+}

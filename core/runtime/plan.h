@@ -3,7 +3,7 @@
 #define FERRULE_CORE_RUNTIME_PLAN_H_
 
 #include "core/runtime/memory_planner.h"
-#include "core/runtime/routine.h"
+#include "core/runtime/slack.h"
 
 typedef enum fer_home {
   FER_HOME_ARENA,
@@ -63,6 +63,7 @@ typedef struct fer_plan {
   fer_arena_layout layout;
   size_t scratch_size;
   void* device_work; /* an accelerator's own */
+  fer_slack* slack;  /* NULL unless it was made for a state whose caches grow */
 
   /* For the workspace that owns it. */
   bool* wanted;
@@ -70,12 +71,26 @@ typedef struct fer_plan {
   struct fer_plan* next;
 } fer_plan;
 
-/* `imports` has a fact for each of the stretch's crossing wires that is imported, with `data` if
- * the wire is keyed; one that no needed step reads may have no dtype. `needed` says by step index
- * which steps to include, or is NULL for all. The calls keep the address of `context`. */
-fer_status fer_plan_new(const fer_stretch* stretch, const fer_fact* imports, const bool* needed,
-                        fer_call_context* context, fer_plan** out_plan);
+typedef struct fer_plan_request {
+  const fer_stretch* stretch;
+  /* A fact for each of the stretch's crossing wires that is imported, with `data` if the wire is
+   * keyed. One that no needed step reads may have no dtype. */
+  const fer_fact* imports;
+  const bool* needed;        /* by step index: which steps to include */
+  fer_call_context* context; /* the calls keep its address */
+  fer_growth growth;
+  const fer_plan* earlier; /* one with slack, for another length of the caches; or NULL */
+} fer_plan_request;
+
+fer_status fer_plan_new(const fer_plan_request* request, fer_plan** out_plan);
+
+/* Tries to make a plan on the host, with slack, serve the request. If it does not fit, or the call
+ * fails, the plan is then of no use but as an `earlier` one. */
+fer_status fer_plan_refit(fer_plan* plan, const fer_plan_request* request, bool* out_fits);
 
 void fer_plan_free(fer_plan* plan);
+
+/* Frees the plans that `next` links, and empties the list. */
+void fer_plan_free_list(fer_plan** list);
 
 #endif

@@ -62,6 +62,7 @@ static fer_status compile(fer_program* program, fer_threads* threads, fer_report
   compilation context = {program, threads};
   const fer_compiler compiler = {
       &context, !config->skip_optimization, report, find_custom_op, has_kernel, evaluate};
+  FER_TRY(fer_carries_find(&program->model->document, config, &program->arena, &program->carries));
   FER_TRY(fer_module_new(config->pool, &program->module));
   fer_module* module = program->module;
   FER_TRY(fer_graph_copy(module, program->model->document.module->main, &module->main));
@@ -71,6 +72,7 @@ static fer_status compile(fer_program* program, fer_threads* threads, fer_report
   FER_TRY(fer_analyse(&compiler, module->main));
   FER_TRY(fer_report_status(report));
   fer_prune(module);
+  FER_TRY(fer_carries_grow_in_place(&program->carries, &compiler, module));
   FER_TRY(fer_place_by_memory(module, &program->sites));
   FER_TRY(rewrite_and_settle(program, &compiler));
   FER_TRY(fer_routines_build(module, &program->routines));
@@ -177,8 +179,9 @@ fer_placed_node fer_program_node_at(const fer_program* program, size_t index) {
       .node = node->name,
       .op = node->op->type,
       .device = node->place->device->name,
-      .kernel =
-          node->at_reshape ? "shape" : atomic_load_explicit(&step->label, memory_order_relaxed),
+      .kernel = node->at_reshape || step->shape_only
+                    ? "shape"
+                    : atomic_load_explicit(&step->label, memory_order_relaxed),
       .reason = reason_for(node),
   };
 }

@@ -3,8 +3,7 @@
 #ifndef FERRULE_CORE_RUNTIME_PROGRAM_H_
 #define FERRULE_CORE_RUNTIME_PROGRAM_H_
 
-#include "core/runtime/config.h"
-#include "core/runtime/model.h"
+#include "core/runtime/carry.h"
 #include "core/runtime/placement.h"
 #include "core/runtime/routine.h"
 
@@ -15,6 +14,7 @@ typedef struct fer_program {
   fer_config config;
   bool open_initializers; /* whether inputs with an initializer are inputs here, or constants */
   fer_sites sites;
+  fer_carries carries;
   fer_module* module;
   fer_routines routines;
   fer_shared_cache* cache;

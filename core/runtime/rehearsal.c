@@ -79,8 +79,11 @@ static fer_status rehearse_static(actor* self, const fer_stretch* stretch, fer_a
     }
   }
   fer_plan* plan = NULL;
-  FER_TRY(fer_plan_new(stretch, imports, self->workspace->needed_steps,
-                       &self->workspace->rooms->context, &plan));
+  const fer_plan_request request = {.stretch = stretch,
+                                    .imports = imports,
+                                    .needed = self->workspace->needed_steps,
+                                    .context = &self->workspace->rooms->context};
+  FER_TRY(fer_plan_new(&request, &plan));
   FER_TRY(fer_workspace_add_plan(self->workspace, stretch, plan));
   if (self->real) {
     FER_TRY(fer_room_fit(self->workspace->rooms, plan));
@@ -252,6 +255,11 @@ static fer_status take_shapes(const actor* self, const fer_input_shape_entry* sh
       return fer_fail(FER_INVALID_INPUT, "input \"%.200s\" is %s, so its shape must be given",
                       ports[index].name, fer_type_text(type).chars);
     }
+  }
+  const fer_carries* carries = fer_session_carries(self->session);
+  for (int index = 0; index < carries->count; index++) {
+    fer_shape* shape = &self->slots[carries->items[index].input].fact.type.shape;
+    *shape = fer_carry_inner_shape(&carries->items[index], shape);
   }
   return FER_OK;
 }

@@ -50,6 +50,26 @@ static fer_status create_steps(routine_builder* self, fer_routine* routine) {
   return FER_OK;
 }
 
+static bool reads_only_shape(const fer_routines* routines, const fer_use* use) {
+  const fer_node* reader = use->node;
+  return reader != NULL && !fer_planning_reads(reader, (int)(use - reader->inputs)) &&
+         (reader->at_reshape || routines->steps[reader->step_index]->shape_only);
+}
+
+static void mark_shape_only_steps(const fer_routines* routines, const fer_routine* routine) {
+  for (int position = routine->step_count - 1; position >= 0; position--) {
+    const fer_node* node = routine->steps[position].node;
+    bool shape_only = !node->at_reshape && !fer_node_is_dynamic(node) && !node->custom;
+    for (int index = 0; shape_only && index < node->output_count; index++) {
+      const fer_use* use = node->outputs[index] != NULL ? node->outputs[index]->uses : NULL;
+      for (; shape_only && use != NULL; use = use->next) {
+        shape_only = reads_only_shape(routines, use);
+      }
+    }
+    routine->steps[position].shape_only = shape_only;
+  }
+}
+
 /* ---- Cutting ---- */
 
 enum { NO_SITE_YET = -1 };
@@ -232,7 +252,7 @@ static fer_status build_routine(routine_builder* self, const fer_graph* graph,
   FER_TRY(fer_table_put(&self->routines->by_graph, arena, (const void*)&routine->graph,
                         sizeof(fer_graph*), routine));
   FER_TRY(create_steps(self, routine));
-
+  mark_shape_only_steps(self->routines, routine);
   FER_TRY(wire_routine(self, routine, temporary));
   for (const fer_node* node = graph->first; node != NULL; node = node->next) {
     for (const fer_attribute* attribute = fer_node_next_subgraph(node, NULL); attribute != NULL;

@@ -9,6 +9,8 @@ void fer_run_drop_results(fer_run* run) {
 }
 
 static void drop_everything(fer_run* run) {
+  fer_release(run->state);
+  run->state = NULL;
   fer_run_drop_results(run);
   for (int index = 0; index < run->document->input_count; index++) {
     fer_release(run->inputs[index]);
@@ -101,8 +103,27 @@ static fer_status check_device(const fer_run* run, const char* role, const fer_p
   return FER_OK;
 }
 
+static fer_status refuse_carried(const char* role, const fer_port* port) {
+  return fer_fail(FER_INVALID_INPUT, "%s \"%.200s\" belongs to the state; set or read it there",
+                  role, port->name);
+}
+
+fer_status fer_run_put_state(fer_run* run, fer_state* state) {
+  FER_TRY(fer_run_require_idle(run));
+  if (state != NULL && state->session != run->session) {
+    return fer_fail(FER_INVALID_ARGUMENT, "the state belongs to another session");
+  }
+  fer_state* previous = run->state;
+  run->state = fer_retain(state);
+  fer_release(previous);
+  return FER_OK;
+}
+
 fer_status fer_run_put_input(fer_run* run, int index, fer_value* value) {
   FER_TRY(check_index(run, "input", index, run->document->input_count));
+  if (fer_carry_to_input(fer_session_carries(run->session), index) != NULL) {
+    return refuse_carried("input", &run->document->inputs[index]);
+  }
   if (value != NULL) {
     const fer_type given = fer_value_type(value);
     FER_TRY(fer_port_check(&run->document->inputs[index], "input", &given));
@@ -134,6 +155,9 @@ static fer_status check_output_tensor(const fer_port* port, const fer_tensor* te
 
 fer_status fer_run_put_output(fer_run* run, int index, fer_tensor* tensor) {
   FER_TRY(check_index(run, "output", index, run->document->output_count));
+  if (fer_carry_from_output(fer_session_carries(run->session), index) != NULL) {
+    return refuse_carried("output", &run->document->outputs[index]);
+  }
   if (tensor != NULL) {
     FER_TRY(check_output_tensor(&run->session->outputs[index], tensor));
     FER_TRY(check_device(run, "output", &run->session->outputs[index], tensor));

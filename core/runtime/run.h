@@ -4,7 +4,7 @@
 #ifndef FERRULE_CORE_RUNTIME_RUN_H_
 #define FERRULE_CORE_RUNTIME_RUN_H_
 
-#include "core/runtime/session.h"
+#include "core/runtime/state.h"
 
 typedef struct fer_run fer_run; /* counted; keeps its session alive */
 
@@ -22,6 +22,9 @@ fer_status fer_run_put_output(fer_run* run, int index, fer_tensor* tensor);
 /* Has the outputs that are not bound created on `device`, which must be one of the session's. NULL
  * stands for the host, as at first. Outputs that are no tensors, or hold strings, stay there. */
 fer_status fer_run_direct_outputs(fer_run* run, const fer_device* device);
+
+/* Retains `state`, or unbinds with NULL. A session that carries outputs needs one for each run. */
+fer_status fer_run_put_state(fer_run* run, fer_state* state);
 
 /* All outputs are wanted at first. Nodes that no wanted output needs do not run. */
 fer_status fer_run_want_output(fer_run* run, int index, bool wanted);

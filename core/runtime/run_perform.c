@@ -136,7 +136,9 @@ static fer_status deliver(fer_run* run, int index) {
   const fer_output_request* request = &run->requests[index];
   fer_value* result = run->results[index];
   fer_value* delivered = NULL;
-  if (request->wanted && request->bound != NULL) {
+  if (request->carried != NULL) {
+    FER_TRY(fer_carried_accept(request->carried, fer_as_tensor(result)));
+  } else if (request->wanted && request->bound != NULL) {
     FER_TRY(deliver_to_bound(run, index, result));
     delivered = fer_retain(request->bound);
   } else if (request->wanted && is_fresh(result, request->device_pool)) {
@@ -246,13 +248,13 @@ static fer_status attempt_with_eviction(fer_run* run, fer_workspace* workspace) 
 }
 
 static fer_status perform(fer_run* run, fer_deferral* deferral) {
-  fer_run_drop_results(run);
-  run->profiled = NULL;
-  FER_TRY(check_bound_outputs(run));
   fer_workspace* workspace = NULL;
   FER_TRY(fer_session_take_workspace(run->session, feeds_an_initializer(run), &workspace));
   fer_workspace_assign(workspace, &run->control, run->requests);
   workspace->deferral = deferral;
+  if (run->state != NULL) {
+    workspace->growth = (fer_growth){fer_state_length(run->state), fer_state_room(run->state)};
+  }
   if (deferral != NULL) {
     deferral->workspace = workspace;
   }
@@ -268,7 +270,45 @@ static fer_status perform(fer_run* run, fer_deferral* deferral) {
   return status;
 }
 
+/* The state's tensors are bindings for the length of one run, which does not count them. */
+static void lend_state(fer_run* run, bool is_lent) {
+  for (int index = 0; index < run->state->count; index++) {
+    fer_carried* carried = &run->state->values[index];
+    run->inputs[carried->carry->input] = is_lent ? &carried->current->value : NULL;
+    run->requests[carried->carry->output] =
+        (fer_output_request){.wanted = true,
+                             .bound = is_lent ? carried->next : NULL,
+                             .carried = is_lent ? carried : NULL};
+  }
+}
+
+static fer_status perform_with_state(fer_run* run, const fer_deferral* deferral) {
+  if (run->state == NULL) {
+    return fer_fail(FER_INVALID_INPUT,
+                    "the session carries outputs from run to run, so each run needs a state; "
+                    "create one, and pass it");
+  }
+  if (deferral != NULL) {
+    return fer_fail(FER_UNSUPPORTED, "a run with a state cannot be queued; execute it instead");
+  }
+  FER_TRY(fer_state_take(run->state));
+  lend_state(run, true);
+  const fer_status status = perform(run, NULL);
+  lend_state(run, false);
+  for (int index = 0; status == FER_OK && index < run->state->count; index++) {
+    fer_carried_advance(&run->state->values[index]);
+  }
+  fer_state_give_back(run->state);
+  return status;
+}
+
 fer_status fer_run_perform(fer_run* run, fer_deferral* deferral) {
+  fer_run_drop_results(run);
+  run->profiled = NULL;
+  FER_TRY(check_bound_outputs(run));
+  if (fer_session_carries(run->session)->count > 0) {
+    return perform_with_state(run, deferral);
+  }
   if (run->session->reservation == NULL) {
     return perform(run, deferral);
   }

@@ -13,6 +13,7 @@ struct fer_run {
   fer_value** inputs;
   fer_output_request* requests;
   fer_value** results;
+  fer_state* state;
   fer_control control;
   fer_node_profile* profile;
   size_t profile_capacity;

@@ -109,7 +109,10 @@ static fer_status set_up(fer_session* session, fer_model* model, const fer_confi
   const fer_graph* graph = session->usual.program->module->main;
   for (int index = 0; index < document->output_count; index++) {
     session->outputs[index] = document->outputs[index];
-    refine_port(&session->outputs[index], &graph->outputs[index].edge->fact.type);
+    const fer_carry* carry = fer_carry_from_output(fer_session_carries(session), index);
+    fer_type found = graph->outputs[index].edge->fact.type;
+    found.shape = carry != NULL ? fer_carry_model_shape(carry, &found.shape) : found.shape;
+    refine_port(&session->outputs[index], &found);
   }
   if (config->bound_count > 0) {
     FER_TRY(fer_session_reserve(session, config->bounds, config->bound_count));
@@ -194,6 +197,10 @@ void fer_session_return_workspace(fer_session* session, fer_workspace* workspace
 fer_model* fer_session_model(const fer_session* session) { return session->usual.program->model; }
 fer_pool* fer_session_pool(const fer_session* session) { return session->pool; }
 const fer_port* fer_session_outputs(const fer_session* session) { return session->outputs; }
+
+const fer_carries* fer_session_carries(const fer_session* session) {
+  return &session->usual.program->carries;
+}
 
 int fer_session_thread_count(const fer_session* session) {
   return fer_threads_count(session->threads);

@@ -4,8 +4,7 @@
 #ifndef FERRULE_CORE_RUNTIME_SESSION_H_
 #define FERRULE_CORE_RUNTIME_SESSION_H_
 
-#include "core/runtime/config.h"
-#include "core/runtime/model.h"
+#include "core/runtime/carry.h"
 
 typedef struct fer_session fer_session; /* counted */
 
@@ -20,6 +19,8 @@ fer_pool* fer_session_pool(const fer_session* session);
 
 /* The model's outputs, with what analysis has added to their declared types. */
 const fer_port* fer_session_outputs(const fer_session* session);
+
+const fer_carries* fer_session_carries(const fer_session* session);
 
 /* The devices that it uses, with their pools, all borrowed. The host is the first. */
 size_t fer_session_site_count(const fer_session* session);

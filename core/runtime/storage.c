@@ -143,6 +143,27 @@ static bool take_parts(fer_storage_map* map, int position, const fer_call* call,
   return any_taken && all_taken;
 }
 
+static void locate_output(fer_storage_map* map, int position, int wire, size_t bytes) {
+  const fer_wire* made = &map->stretch->wires[wire];
+  locate_alone(map, wire,
+               &(fer_storage){.home = made->slot != FER_NO_SLOT ? FER_HOME_SLOT : FER_HOME_ARENA,
+                              .slot = made->slot,
+                              .lifetime = {bytes, position, made->last_step, 0}});
+}
+
+bool fer_locate_outputs_apart(fer_storage_map* map, int position, const fer_call* call,
+                              const size_t* room) {
+  const fer_step* step = &map->stretch->steps[position];
+  for (int output = 0; output < call->output_count; output++) {
+    const int wire = step->wires[call->input_count + output];
+    if (wire >= 0) {
+      const size_t bytes = fer_operand_bytes(&call->outputs[output]);
+      locate_output(map, position, wire, room[wire] > bytes ? room[wire] : bytes);
+    }
+  }
+  return fer_call_has_work(call, step->kernel);
+}
+
 bool fer_locate_outputs(fer_storage_map* map, int position, const fer_call* call,
                         const size_t* offers) {
   const fer_step* step = &map->stretch->steps[position];
@@ -163,10 +184,7 @@ bool fer_locate_outputs(fer_storage_map* map, int position, const fer_call* call
       continue;
     }
     first_is_alone = first_is_alone || output == 0;
-    locate_alone(map, wire,
-                 &(fer_storage){.home = made->slot != FER_NO_SLOT ? FER_HOME_SLOT : FER_HOME_ARENA,
-                                .slot = made->slot,
-                                .lifetime = {bytes, position, made->last_step, 0}});
+    locate_output(map, position, wire, bytes);
   }
   if (first_is_alone && take_parts(map, position, call, offers)) {
     return false;

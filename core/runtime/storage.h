@@ -38,6 +38,11 @@ void fer_locate_import(fer_storage_map* map, int wire);
 bool fer_locate_outputs(fer_storage_map* map, int position, const fer_call* call,
                         const size_t* offers);
 
+/* The same for a call that shares no memory with others. An output gets the bytes that `room` has
+ * for its wire, if those are more than it needs. */
+bool fer_locate_outputs_apart(fer_storage_map* map, int position, const fer_call* call,
+                              const size_t* room);
+
 /* A wire's location within a storage that is no part of another. */
 fer_location fer_location_of(const fer_storage_map* map, int wire);
 

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-enum { PLANS_PER_STRETCH = 32 };
-
 /* ---- What the wanted outputs need ---- */
 
 static size_t output_count(const fer_workspace* workspace) {
@@ -122,17 +120,9 @@ fer_status fer_workspace_new(const fer_program* program, fer_threads* threads,
   return FER_OK;
 }
 
-static void free_plans(fer_plan** list) {
-  while (*list != NULL) {
-    fer_plan* plan = *list;
-    *list = plan->next;
-    fer_plan_free(plan);
-  }
-}
-
 void fer_workspace_evict(fer_workspace* workspace) {
   for (size_t index = 0; index < workspace->program->routines.stretch_count; index++) {
-    free_plans(&workspace->plans[index]);
+    fer_plan_free_list(&workspace->plans[index]);
   }
   for (size_t site = 0; site < workspace->program->sites.count; site++) {
     fer_room_empty(&workspace->rooms[site]);
@@ -143,98 +133,4 @@ void fer_workspace_evict(fer_workspace* workspace) {
 void fer_workspace_free(fer_workspace* workspace) {
   fer_workspace_evict(workspace);
   fer_arena_clear(&workspace->arena);
-}
-
-/* ---- The plan cache ---- */
-
-static fer_status copy_import(const fer_workspace* workspace, const fer_wire* wire,
-                              fer_fact* out_fact) {
-  const fer_value* value = workspace->slots[wire->slot];
-  const fer_tensor* tensor = fer_as_tensor(value);
-  if (value != NULL && tensor == NULL) {
-    return fer_fail(FER_INVALID_INPUT, "\"%.200s\" should be a tensor", wire->edge->name);
-  }
-  if (tensor != NULL) {
-    *out_fact = (fer_fact){.type = fer_value_type(value), .data = tensor->data};
-  }
-  return FER_OK;
-}
-
-static fer_status make_plan(fer_workspace* workspace, const fer_stretch* stretch,
-                            fer_arena* temporary, fer_plan** out_plan) {
-  fer_fact* imports = NULL;
-  FER_TRY(fer_arena_new(temporary, stretch->crossing_count, &imports));
-  for (int index = 0; index < stretch->crossing_count; index++) {
-    if (stretch->crossing[index]->imported) {
-      FER_TRY(copy_import(workspace, stretch->crossing[index], &imports[index]));
-    }
-  }
-  return fer_plan_new(stretch, imports, workspace->needed_steps,
-                      &workspace->rooms[stretch->site].context, out_plan);
-}
-
-static bool import_matches(const fer_import* import, const fer_value* value) {
-  const fer_tensor* tensor = fer_as_tensor(value);
-  if (tensor == NULL || import->shape.rank == FER_RANK_UNKNOWN) {
-    return value == NULL && import->shape.rank == FER_RANK_UNKNOWN;
-  }
-  return fer_shapes_equal(&import->shape, &tensor->shape) &&
-         (import->contents == NULL ||
-          memcmp(import->contents, tensor->data, fer_tensor_bytes(tensor)) == 0);
-}
-
-static bool plan_matches(const fer_workspace* workspace, const fer_plan* plan) {
-  for (size_t index = 0; index < plan->import_count; index++) {
-    if (!import_matches(&plan->imports[index], workspace->slots[plan->imports[index].slot])) {
-      return false;
-    }
-  }
-  return memcmp(plan->wanted, workspace->wanted, output_count(workspace) * sizeof(bool)) == 0;
-}
-
-/* Takes the plan that matches out of the list, if there is one. */
-static fer_plan* take_cached(const fer_workspace* workspace, fer_plan** list) {
-  for (fer_plan** link = list; *link != NULL; link = &(*link)->next) {
-    fer_plan* plan = *link;
-    if (plan_matches(workspace, plan)) {
-      *link = plan->next;
-      return plan;
-    }
-  }
-  return NULL;
-}
-
-fer_status fer_workspace_add_plan(fer_workspace* workspace, const fer_stretch* stretch,
-                                  fer_plan* plan) {
-  const fer_status status = fer_arena_new(&plan->arena, output_count(workspace), &plan->wanted);
-  if (status != FER_OK) {
-    fer_plan_free(plan);
-    return status;
-  }
-  memcpy(plan->wanted, workspace->wanted, output_count(workspace) * sizeof(bool));
-  plan->next = workspace->plans[stretch->index];
-  workspace->plans[stretch->index] = plan;
-  for (int kept = 1; kept < PLANS_PER_STRETCH && plan->next != NULL; kept++) {
-    plan = plan->next;
-  }
-  free_plans(&plan->next);
-  return FER_OK;
-}
-
-fer_status fer_workspace_plan(fer_workspace* workspace, const fer_stretch* stretch,
-                              fer_plan** out_plan) {
-  fer_plan** list = &workspace->plans[stretch->index];
-  fer_plan* plan = take_cached(workspace, list);
-  if (plan != NULL) {
-    plan->next = *list;
-    *list = plan;
-  } else {
-    fer_arena temporary = fer_arena_make(workspace->pool, FER_FOR_SCRATCH);
-    const fer_status status = make_plan(workspace, stretch, &temporary, &plan);
-    fer_arena_clear(&temporary);
-    FER_TRY(status);
-    FER_TRY(fer_workspace_add_plan(workspace, stretch, plan));
-  }
-  *out_plan = plan;
-  return fer_room_fit(&workspace->rooms[stretch->site], plan);
 }

@@ -3,6 +3,7 @@
 #ifndef FERRULE_CORE_RUNTIME_WORKSPACE_H_
 #define FERRULE_CORE_RUNTIME_WORKSPACE_H_
 
+#include "core/runtime/carried.h"
 #include "core/runtime/deferral.h"
 #include "core/runtime/program.h"
 #include "core/runtime/room.h"
@@ -12,6 +13,7 @@ typedef struct fer_output_request {
   bool wanted;
   fer_tensor* bound;     /* where to write it, or NULL */
   fer_pool* device_pool; /* if it is not bound: where to create it, or NULL for the host */
+  fer_carried* carried;  /* if it feeds the next run: then `bound` is the `next` of this */
 } fer_output_request;
 
 typedef struct fer_workspace {
@@ -30,6 +32,7 @@ typedef struct fer_workspace {
 
   const fer_output_request* requests; /* during a run: by output of the model */
   fer_deferral* deferral;             /* during a run that is to be queued */
+  fer_growth growth;                  /* during a run: of its state */
   bool has_run;
   struct fer_workspace* next;
 } fer_workspace;

@@ -31,6 +31,7 @@ from ferrule._registry import OpRegistry
 from ferrule._run import NodeProfile, Run
 from ferrule._session import MemoryEstimate, Placement, Session
 from ferrule._shape_rule import TensorSpec
+from ferrule._state import State
 from ferrule._tensor import Tensor
 
 __version__ = _native.get_version()
@@ -58,6 +59,7 @@ __all__ = [
     "Problem",
     "Run",
     "Session",
+    "State",
     "Tensor",
     "TensorSpec",
     "TimeoutError",

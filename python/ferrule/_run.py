@@ -15,6 +15,7 @@ from ferrule._arrays import share_array
 from ferrule._device import Device, as_device
 from ferrule._errors import ArgumentError, Error, InputError, TimeoutError
 from ferrule._signature import Signature
+from ferrule._state import State, state_handle
 from ferrule._tensor import Tensor, tensor_handle
 from ferrule._values import from_value
 
@@ -51,7 +52,7 @@ class Run:
     def __init__(self, session: _native.Session, signature: Signature) -> None:
         self._handles = (session, _native.run_create(session))
         self._signature = signature
-        self._selection = tuple(range(len(signature.output_names)))
+        self._selection = signature.results
         self._destinations: dict[int, Any] = {}
         # A native run is for one thread at a time.
         self._lock = threading.RLock()
@@ -86,10 +87,15 @@ class Run:
             _native.run_bind_output(self._handle, index, tensor)
             self._destinations[index] = destination
 
+    def bind_state(self, state: State | None) -> None:
+        """Has each execution read and advance this state."""
+        with self._lock:
+            _native.run_bind_state(self._handle, state_handle(state))
+
     def select_outputs(self, names: Iterable[str] | None) -> None:
         """Has only these outputs computed. None selects them all."""
         everything = range(len(self._signature.output_names))
-        selection = tuple(everything) if names is None else self._signature.select(names)
+        selection = self._signature.results if names is None else self._signature.select(names)
         selected = set(selection)
         with self._lock:
             for index in everything:

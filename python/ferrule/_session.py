@@ -13,6 +13,7 @@ from ferrule._model import Model, find_problems
 from ferrule._ports import Port, Shapes, native_shapes, port_of
 from ferrule._run import NodeProfile, Run
 from ferrule._signature import Signature
+from ferrule._state import State, state_handle
 from ferrule._values import from_value
 
 
@@ -76,6 +77,8 @@ class Session:
         allocators: At most one `Allocator` for each device, in place of `memory_limit`.
         bounds: The largest shape of each dynamic input, or size of each named dimension. Memory is
             then reserved at once, and no run within the bounds can run out.
+        state: For each output that feeds the next run, the input that it feeds. An asterisk stands
+            for the same text in both names. Each run then takes a state from `create_state()`.
         ops: Custom operators.
         cache_dir: Where devices may keep compiled pipelines and tuning results.
         tune: Whether a GPU times several tilings of each product, in the first run of each shape,
@@ -103,6 +106,7 @@ class Session:
         memory_limit: int | str | None = None,
         allocators: Allocator | Iterable[Allocator] | None = None,
         bounds: Shapes | None = None,
+        state: Mapping[str, str] | None = None,
         ops: _options.Operators | None = None,
         cache_dir: _options.Path | None = None,
         tune: bool = False,
@@ -121,6 +125,8 @@ class Session:
         _native.options_set_tuning(options, tune)
         if cache_dir is not None:
             _native.options_set_cache_folder(options, cache_dir)
+        for output_name, input_name in (state or {}).items():
+            _native.options_add_state(options, output_name, input_name)
         if ops is not None:
             ops._add_to(options)
 
@@ -134,20 +140,19 @@ class Session:
         self._open(model, _create(model, options))
 
     def _open(self, model: Model, handle: _native.Session) -> None:
-        signature = Signature(model)
+        signature = Signature(model, handle)
         runner = _native.Runner(
             handle,
             signature.input_indexes,
             signature.output_names,
+            signature.results,
             signature.to_value,
             from_value,
             signature.select,
         )
         self._loaded: _Loaded | None = _Loaded(model, handle, signature, runner)
-        self.inputs = list(model.inputs)
-        self.outputs = [
-            port_of(_native.session_get_output(handle, i)) for i in range(len(model.outputs))
-        ]
+        self.inputs = [port for port in model.inputs if port.name not in signature.state_names]
+        self.outputs = [port_of(_native.session_get_output(handle, i)) for i in signature.results]
         self.threads = _native.session_get_info(handle).thread_count
 
     def _require_open(self) -> _Loaded:
@@ -161,15 +166,18 @@ class Session:
         feeds: Mapping[str, Any],
         outputs: Iterable[str] | None = None,
         output_device: str | Device | None = None,
+        *,
+        state: State | None = None,
     ) -> dict[str, Any]:
         """Returns the outputs by name, in the model's order. Ctrl-C stops a long run.
 
         With `outputs`, only those are computed, and they come in the order asked for. With a GPU
-        as `output_device`, they are tensors that stay there.
+        as `output_device`, they are tensors that stay there. A `state` is read, and advanced.
         """
         if output_device is None:
-            return (self._loaded or self._require_open()).runner.run(feeds, outputs)
-        with self.create_run(feeds, outputs, output_device) as run:
+            runner = (self._loaded or self._require_open()).runner
+            return runner.run(feeds, outputs, None if state is None else state_handle(state))
+        with self.create_run(feeds, outputs, output_device, state=state) as run:
             return run.execute()
 
     async def run_async(
@@ -177,9 +185,11 @@ class Session:
         feeds: Mapping[str, Any],
         outputs: Iterable[str] | None = None,
         output_device: str | Device | None = None,
+        *,
+        state: State | None = None,
     ) -> dict[str, Any]:
         """As `run`, without blocking the event loop. Cancelling the task cancels the run."""
-        with self.create_run(feeds, outputs, output_device) as run:
+        with self.create_run(feeds, outputs, output_device, state=state) as run:
             return await run.execute_async()
 
     def create_run(
@@ -187,6 +197,8 @@ class Session:
         feeds: Mapping[str, Any] | None = None,
         outputs: Iterable[str] | None = None,
         output_device: str | Device | None = None,
+        *,
+        state: State | None = None,
     ) -> Run:
         """Returns a reusable run, with `feeds` bound and `outputs` selected."""
         loaded = self._require_open()
@@ -194,11 +206,22 @@ class Session:
         run.bind_inputs(feeds or {})
         run.select_outputs(outputs)
         run.set_output_device(output_device)
+        run.bind_state(state)
         return run
 
-    def profile(self, feeds: Mapping[str, Any]) -> list[NodeProfile]:
+    def create_state(self, batch: int = 1, capacity: int | None = None) -> State:
+        """Returns a state whose caches are empty, and whose other values are zeros.
+
+        A size that the model leaves open is `batch`. The caches get room for `capacity` positions
+        at once, and move to a larger place when they outgrow it.
+        """
+        loaded = self._require_open()
+        handle = _native.state_create(loaded.handle, batch, capacity or 0)
+        return State(handle, loaded.signature.state_names)
+
+    def profile(self, feeds: Mapping[str, Any], *, state: State | None = None) -> list[NodeProfile]:
         """Runs once with every node timed. A first run also pays for planning and packing."""
-        with self.create_run(feeds) as run:
+        with self.create_run(feeds, state=state) as run:
             return run.profile()
 
     @property
@@ -232,7 +255,7 @@ class Session:
     def estimate(self, shapes: Shapes | None = None) -> MemoryEstimate:
         """Estimates a run without running it. `shapes` is as `bounds`, and settles every input."""
         handle = self._require_open().handle
-        figures = _native.session_estimate(handle, native_shapes(shapes or {}, self.inputs))
+        figures = _native.session_estimate(handle, native_shapes(shapes or {}, self.model.inputs))
         return MemoryEstimate(
             total=figures.total,
             graph=figures.graph,

@@ -8,6 +8,7 @@ typedef struct runner {
   fer_session* session;
   PyObject* input_indexes; /* dict from name to index */
   PyObject* output_names;  /* tuple */
+  PyObject* results;       /* tuple of the indexes of the outputs that no state keeps */
   PyObject* to_value;      /* (input index, object) -> Value */
   PyObject* from_value;    /* Value -> object */
   PyObject* select;        /* output names -> tuple of indexes */
@@ -24,9 +25,9 @@ static PyObject* runner_new(PyTypeObject* type, PyObject* arguments, PyObject* k
   }
   self->arguments = Py_NewRef(arguments);
   PyObject* session = NULL;
-  if (PyArg_ParseTuple(arguments, "OO!O!OOO", &session, &PyDict_Type, &self->input_indexes,
-                       &PyTuple_Type, &self->output_names, &self->to_value, &self->from_value,
-                       &self->select)) {
+  if (PyArg_ParseTuple(arguments, "OO!O!O!OOO", &session, &PyDict_Type, &self->input_indexes,
+                       &PyTuple_Type, &self->output_names, &PyTuple_Type, &self->results,
+                       &self->to_value, &self->from_value, &self->select)) {
     self->session = glue_take_handle(&glue_session_class, session);
   }
   if (self->session == NULL) {
@@ -156,13 +157,11 @@ static PyObject* convert_output(const runner* self, fer_run* run, uint64_t index
   return PyObject_CallFunction(self->from_value, "N", glue_give_handle(&glue_value_class, value));
 }
 
-/* `selection` is NULL for all outputs. */
 static PyObject* collect_outputs(const runner* self, fer_run* run, PyObject* selection) {
-  const Py_ssize_t count = PyTuple_Size(selection != NULL ? selection : self->output_names);
+  const Py_ssize_t count = PyTuple_Size(selection);
   PyObject* results = PyDict_New();
   for (Py_ssize_t i = 0; results != NULL && i < count; i++) {
-    const Py_ssize_t index =
-        selection != NULL ? PyLong_AsSsize_t(PyTuple_GetItem(selection, i)) : i;
+    const Py_ssize_t index = PyLong_AsSsize_t(PyTuple_GetItem(selection, i));
     PyObject* result = convert_output(self, run, (uint64_t)index);
     if (result == NULL ||
         PyDict_SetItem(results, PyTuple_GetItem(self->output_names, index), result) != 0) {
@@ -173,14 +172,22 @@ static PyObject* collect_outputs(const runner* self, fer_run* run, PyObject* sel
   return results;
 }
 
-static PyObject* run_feeds(runner* self, PyObject* feeds, PyObject* selection) {
+static bool bind_state(fer_run* run, PyObject* handle) {
+  if (handle == Py_None) {
+    return true;
+  }
+  fer_state* state = glue_take_handle(&glue_state_class, handle);
+  return state != NULL && glue_check(fer_run_bind_state(run, state));
+}
+
+static PyObject* run_feeds(runner* self, PyObject* feeds, PyObject* selection, PyObject* state) {
   fer_run* run = take_run(self);
   if (run == NULL) {
     return NULL;
   }
   PyObject* results = NULL;
-  if (bind_inputs(self, run, feeds) &&
-      (selection == NULL || select_outputs(self, run, selection)) && glue_execute(run)) {
+  if (bind_inputs(self, run, feeds) && bind_state(run, state) &&
+      (selection == self->results || select_outputs(self, run, selection)) && glue_execute(run)) {
     results = collect_outputs(self, run, selection);
   }
   give_back_run(self, run);
@@ -200,16 +207,16 @@ static PyObject* as_dict(PyObject* feeds) {
 
 static PyObject* runner_run(PyObject* object, PyObject* const* arguments, Py_ssize_t count) {
   runner* self = (runner*)object;
-  PyObject* feeds = glue_check_count("run", count, 2) ? as_dict(arguments[0]) : NULL;
+  PyObject* feeds = glue_check_count("run", count, 3) ? as_dict(arguments[0]) : NULL;
   if (feeds == NULL) {
     return NULL;
   }
   PyObject* results = NULL;
   if (arguments[1] == Py_None) {
-    results = run_feeds(self, feeds, NULL);
+    results = run_feeds(self, feeds, self->results, arguments[2]);
   } else {
     PyObject* selection = PyObject_CallFunctionObjArgs(self->select, arguments[1], NULL);
-    results = selection != NULL ? run_feeds(self, feeds, selection) : NULL;
+    results = selection != NULL ? run_feeds(self, feeds, selection, arguments[2]) : NULL;
     Py_XDECREF(selection);
   }
   Py_DECREF(feeds);

@@ -29,7 +29,6 @@ static fer_status reshape_fused(fer_call* call) {
   const bool guarded = fer_node_integer(node, "guarded", 0) != 0;
   fer_attention_job* job = call->prepared;
   *job = (fer_attention_job){.geometry = fer_fused_attention_geometry(node, shapes),
-                             .group = 1,
                              .scale = fer_node_float(node, "scale", 1),
                              .fill = fer_node_float(node, "fill", 0),
                              .inverted = fer_node_integer(node, "inverted", 0) != 0,
@@ -78,24 +77,38 @@ static by_head by_head_of(const fer_operand* operand, int64_t heads) {
   return (by_head){heads, dims[1], size, {dims[1] * dims[2], size, dims[2], 1}};
 }
 
-static const fer_operand* whole_operand(const fer_call* call, int index) {
+static by_head tokens_first_of(const fer_operand* operand) {
+  const fer_dim* dims = operand->shape.dims;
+  const fer_head_strides dense = fer_head_strides_of(&operand->shape);
+  return (by_head){dims[2], dims[0], dims[3], {dense.head, dense.token, dense.batch, 1}};
+}
+
+static by_head keys_or_values(const fer_call* call, const fer_attention* settings, int index) {
   const fer_operand* present = fer_call_output(call, index);
-  return present != NULL ? present : &call->inputs[index];
+  const fer_operand* whole = present != NULL ? present : &call->inputs[index];
+  return settings->tokens_first ? tokens_first_of(whole) : by_head_of(whole, settings->key_heads);
 }
 
 static fer_status reshape_standard(fer_call* call) {
   fer_attention settings;
   FER_TRY(fer_attention_read(call->node, call->inputs[0].shape.rank, &settings));
   const by_head query = by_head_of(&call->inputs[FER_ATTENTION_QUERY], settings.query_heads);
-  const by_head key = by_head_of(whole_operand(call, FER_ATTENTION_KEY), settings.key_heads);
-  const by_head value = by_head_of(whole_operand(call, FER_ATTENTION_VALUE), settings.key_heads);
+  const by_head key = keys_or_values(call, &settings, FER_ATTENTION_KEY);
+  const by_head value = keys_or_values(call, &settings, FER_ATTENTION_VALUE);
   const fer_operand* past = fer_call_input(call, FER_ATTENTION_PAST_KEY);
   fer_attention_job* job = call->prepared;
   *job = (fer_attention_job){
-      .geometry = {call->inputs[0].shape.dims[0], query.heads, query.tokens, key.tokens, key.size,
-                   value.size, query.strides, key.strides, value.strides,
-                   by_head_of(&call->outputs[0], settings.query_heads).strides},
-      .group = query.heads / key.heads,
+      .geometry = {.batch = call->inputs[0].shape.dims[0],
+                   .heads = query.heads,
+                   .group = query.heads / key.heads,
+                   .queries = query.tokens,
+                   .keys = key.tokens,
+                   .size = key.size,
+                   .value_size = value.size,
+                   .query = query.strides,
+                   .key = key.strides,
+                   .value = value.strides,
+                   .output = by_head_of(&call->outputs[0], settings.query_heads).strides},
       .scale = fer_node_float(call->node, "scale", 1 / sqrtf((float)fer_max(key.size, 1))),
       .softcap = settings.softcap,
       .fill = -INFINITY,

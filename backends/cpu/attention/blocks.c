@@ -41,7 +41,9 @@ typedef struct task {
 static int64_t padded(int64_t count) { return fer_divide_up(count, WIDEST_VECTOR) * WIDEST_VECTOR; }
 
 static int64_t block_room(const fer_attention_geometry* geometry) {
-  const int64_t keys = fer_min(geometry->keys, BLOCK_KEYS);
+  /* A decoder's scratch stays the same as its cache grows. */
+  const int64_t keys =
+      geometry->queries <= FEW_QUERIES ? BLOCK_KEYS : fer_min(geometry->keys, BLOCK_KEYS);
   return fer_divide_up(keys, FER_MAX_PANEL_WIDTH) * FER_MAX_PANEL_WIDTH;
 }
 
@@ -73,7 +75,7 @@ static void pack_keys(const task* self) {
 static void load_block(task* self) {
   const fer_attention_job* job = self->job;
   const fer_attention_geometry* geometry = &job->geometry;
-  const int64_t head = self->head / job->group;
+  const int64_t head = self->head / geometry->group;
   self->key = job->key + offset_of(&geometry->key, self, head, self->first_key);
   self->value = job->value + offset_of(&geometry->value, self, head, self->first_key);
   self->value_step = geometry->value.token;

@@ -15,7 +15,6 @@ typedef enum fer_blind_rows {
 /* A score is scaled, capped, filled by the condition, biased, and last hidden by its position. */
 typedef struct fer_attention_job {
   fer_attention_geometry geometry;
-  int64_t group; /* heads of the query that share one of the key and the value */
   float scale;
   float softcap; /* 0 for none */
   float fill;

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "core/base/checked.h"
+#include "core/ops/append.h"
 #include "core/ops/compose.h"
 #include "core/ops/families.h"
 
@@ -37,10 +38,19 @@ static fer_status check_cache_inputs(const fer_node* node) {
   return FER_OK;
 }
 
+bool fer_attention_can_read_tokens_first(const fer_node* node) {
+  return fer_edge_shape(fer_node_input(node, FER_ATTENTION_QUERY))->rank == 4 &&
+         fer_node_input(node, FER_ATTENTION_PAST_KEY) == NULL &&
+         fer_node_output(node, FER_ATTENTION_PRESENT_KEY) == NULL &&
+         fer_node_output(node, FER_ATTENTION_PRESENT_VALUE) == NULL;
+}
+
 fer_status fer_attention_read(const fer_node* node, int query_rank, fer_attention* out_attention) {
   const float softcap = fer_node_float(node, "softcap", 0);
   *out_attention = (fer_attention){.softcap = softcap > 0 ? softcap : 0};
   FER_TRY(check_cache_inputs(node));
+  out_attention->tokens_first =
+      fer_node_integer(node, "tokens_first", 0) != 0 && fer_attention_can_read_tokens_first(node);
   const bool counts_heads = fer_node_attribute(node, "q_num_heads") != NULL;
   if (query_rank == 3 || (query_rank == FER_RANK_UNKNOWN && counts_heads)) {
     FER_TRY(fer_node_positive(node, "q_num_heads", &out_attention->query_heads));
@@ -97,6 +107,10 @@ static fer_status shapes_by_head(const fer_inference* inference, const fer_atten
   FER_TRY(shape_by_head(inference, 0, "Q", attention->query_heads, &out_shapes[0]));
   FER_TRY(shape_by_head(inference, 1, "K", attention->key_heads, &out_shapes[1]));
   FER_TRY(shape_by_head(inference, 2, "V", attention->key_heads, &out_shapes[2]));
+  for (int index = FER_ATTENTION_KEY; attention->tokens_first && index <= FER_ATTENTION_VALUE;
+       index++) {
+    out_shapes[index] = fer_shape_with_axis_restored(&out_shapes[index], 2);
+  }
   const fer_dim* query = out_shapes[0].dims;
   const fer_dim* key = out_shapes[1].dims;
   const fer_dim* value = out_shapes[2].dims;
@@ -199,7 +213,7 @@ const fer_op fer_attention_ops[] = {
      .dtypes = FER_FLOATS,
      .attributes = "is_causal:int kv_num_heads:int q_num_heads:int qk_matmul_output_mode:int "
                    "scale:float softcap:float softmax_precision:int left_window_size:int "
-                   "right_window_size:int",
+                   "right_window_size:int tokens_first:int",
      .types = attention_types,
      .shape = attention_shape,
      .expand = fer_attention_expand},

@@ -40,11 +40,15 @@ typedef struct fer_attention {
   float softcap;        /* 0 for none */
   fer_dtype softmax_dtype;
   fer_score_stage stage;
+  bool tokens_first; /* K and V are [tokens, batch, heads, size]; an attribute of Ferrule's own */
 } fer_attention;
 
 /* Reads and checks the attributes, and which inputs are given. `query_rank` may be unknown. */
 FER_MUST_CHECK fer_status fer_attention_read(const fer_node* node, int query_rank,
                                              fer_attention* out_attention);
+
+/* Whether the node has no past and no present, and an axis for heads. */
+bool fer_attention_can_read_tokens_first(const fer_node* node);
 
 fer_status fer_attention_expand(fer_node* node);
 fer_status fer_flex_attention_expand(fer_node* node);

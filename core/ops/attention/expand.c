@@ -185,13 +185,18 @@ fer_status fer_attention_expand(fer_node* node) {
   fer_builder* builder = &self.builder;
   const int64_t query_heads = self.settings.query_heads;
   const int64_t key_heads = self.settings.key_heads;
-  const bool grouped = query_heads > 0 ? query_heads != key_heads : may_share_heads(node);
+  const bool grouped = query_heads > 0 ? query_heads != key_heads
+                                       : self.settings.tokens_first || may_share_heads(node);
 
   fer_edge* query = build_operand(builder, FER_ATTENTION_QUERY, query_heads, NULL);
   fer_edge* key = build_operand(builder, FER_ATTENTION_KEY, key_heads,
                                 fer_node_input(node, FER_ATTENTION_PAST_KEY));
   fer_edge* value = build_operand(builder, FER_ATTENTION_VALUE, key_heads,
                                   fer_node_input(node, FER_ATTENTION_PAST_VALUE));
+  if (self.settings.tokens_first) {
+    key = fer_compose_permute(builder, key, 1, 2, 0, 3);
+    value = fer_compose_permute(builder, value, 1, 2, 0, 3);
+  }
   self.query_length = fer_compose_size(builder, query, 2);
   self.key_length = fer_compose_size(builder, key, 2);
   self.zero = fer_build_scalar(builder, self.dtype, 0);

@@ -14,7 +14,12 @@ static const int64_t* order_of(const fer_node* node, int index) {
   return order.count > 0 ? order.items : unchanged;
 }
 
-static fer_status check_orders(const fer_node* node) {
+static int64_t group_of(const fer_node* node) { return fer_node_integer(node, "group", 1); }
+
+static fer_status check_attributes(const fer_node* node) {
+  if (group_of(node) < 1 || group_of(node) > INT32_MAX) {
+    return fer_node_fail(node, FER_INVALID_MODEL, "group must be a number of heads");
+  }
   for (int index = 0; index <= OUTPUT_ORDER; index++) {
     const fer_integers order = fer_node_integers(node, fer_attention_orders[index]);
     unsigned seen = 0;
@@ -65,11 +70,15 @@ static fer_status broadcast_masks(const fer_inference* inference, fer_shape* sco
 static fer_status shape(const fer_inference* inference) {
   static const char* const names[] = {"the query", "the key", "the value"};
   const fer_node* node = inference->node;
-  FER_TRY(check_orders(node));
+  FER_TRY(check_attributes(node));
   fer_shape shapes[3];
   for (int index = 0; index < 3; index++) {
     FER_TRY(fer_require_rank(inference, index, names[index], FER_ATTENTION_RANK));
     shapes[index] = reordered(node, index, fer_input_shape(inference, index));
+    if (index != FER_ATTENTION_QUERY) {
+      shapes[index].dims[1] =
+          fer_dim_multiply(inference->symbols, shapes[index].dims[1], group_of(node));
+    }
   }
   const fer_dim* key = shapes[1].dims;
   fer_shape scores;
@@ -111,8 +120,10 @@ static void enlarge(int64_t* sizes, int count, const fer_shape* shape) {
 fer_attention_geometry fer_fused_attention_geometry(const fer_node* node,
                                                     const fer_shape* const* shapes) {
   fer_shape result = reordered(node, 0, shapes[0]);
-  const fer_shape key = reordered(node, 1, shapes[1]);
-  const fer_shape value = reordered(node, 2, shapes[2]);
+  fer_shape key = reordered(node, 1, shapes[1]);
+  fer_shape value = reordered(node, 2, shapes[2]);
+  key.dims[1] *= group_of(node);
+  value.dims[1] *= group_of(node);
   enlarge(result.dims, 2, &key);
   enlarge(result.dims, 2, &value);
   fer_head_strides masks[2] = {0};
@@ -132,6 +143,7 @@ fer_attention_geometry fer_fused_attention_geometry(const fer_node* node,
   return (fer_attention_geometry){
       .batch = result.dims[0],
       .heads = result.dims[1],
+      .group = group_of(node),
       .queries = result.dims[2],
       .keys = value.dims[2],
       .size = key.dims[3],
@@ -150,13 +162,23 @@ static fer_edge* build_reordered(fer_builder* builder, int index, fer_edge* edge
   return order.count > 0 ? fer_build_transpose(builder, edge, order.items, order.count) : edge;
 }
 
+static fer_edge* build_repeated_heads(fer_builder* builder, fer_edge* edge) {
+  fer_edge* group = fer_build_list(builder, group_of(builder->anchor));
+  fer_edge* heads = fer_build(builder, "Mul", fer_compose_size(builder, edge, 1), group);
+  fer_edge* sources = fer_build(builder, "Div", fer_compose_positions(builder, heads), group);
+  return fer_with_integer(builder, fer_build(builder, "Gather", edge, sources), "axis", 1);
+}
+
 static fer_status expand(fer_node* node) {
-  FER_TRY(check_orders(node));
+  FER_TRY(check_attributes(node));
   fer_builder builder = fer_builder_before(node);
   const fer_dtype dtype = fer_edge_dtype(fer_node_input(node, 0));
   fer_edge* operands[3];
   for (int index = 0; index < 3; index++) {
     operands[index] = build_reordered(&builder, index, fer_node_input(node, index));
+    if (index != FER_ATTENTION_QUERY && group_of(node) > 1) {
+      operands[index] = build_repeated_heads(&builder, operands[index]);
+    }
   }
   fer_edge* scale = fer_build_scalar(&builder, dtype, fer_node_float(node, "scale", 1));
   fer_edge* scores = fer_build(&builder, "MatMul", fer_build(&builder, "Mul", operands[0], scale),
@@ -185,7 +207,7 @@ const fer_op fer_fused_attention_ops[] = {
      .outputs = "T",
      .dtypes = FER_FLOATS,
      .attributes = "query_order:ints key_order:ints value_order:ints output_order:ints scale:float "
-                   "fill:float inverted:int guarded:int",
+                   "fill:float inverted:int guarded:int group:int",
      .shape = shape,
      .expand = expand},
     {0},

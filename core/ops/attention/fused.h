@@ -7,6 +7,8 @@
  * the result is transposed by `output_order`. Each order keeps the last axis last, and defaults to
  * none. Everything broadcasts as in the MatMuls, Where and Add that it stands for.
  *
+ * With a `group` above 1, each head of the key and the value stands for that many in a row.
+ *
  * With `inverted`, the condition is true where a score is filled. A row of weights that Softmax
  * makes NaN, as when all its scores are minus infinity, is zeros with `guarded`. */
 #ifndef FERRULE_CORE_OPS_ATTENTION_FUSED_H_
@@ -34,6 +36,7 @@ fer_head_strides fer_head_strides_of(const fer_shape* shape);
 typedef struct fer_attention_geometry {
   int64_t batch;
   int64_t heads;
+  int64_t group; /* head `h` of the query reads head `h / group` of the key and the value */
   int64_t queries;
   int64_t keys;
   int64_t size; /* of a query or a key */

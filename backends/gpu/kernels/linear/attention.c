@@ -198,6 +198,12 @@ static int64_t keys_within(const fer_operand* mask, int64_t keys) {
   return has_end ? fer_min(keys, mask->shape.dims[mask->shape.rank - 1]) : keys;
 }
 
+static fer_arrangement tokens_first(const fer_operand* operand) {
+  const fer_dim* dims = operand->shape.dims;
+  return (fer_arrangement){{dims[1], dims[2], dims[0], dims[3]},
+                           {dims[2] * dims[3], dims[3], dims[1] * dims[2] * dims[3], 1}};
+}
+
 static fer_status reshape_standard(fer_call* call) {
   fer_attention settings;
   FER_TRY(fer_attention_read(call->node, call->inputs[0].shape.rank, &settings));
@@ -205,8 +211,11 @@ static fer_status reshape_standard(fer_call* call) {
   const fer_operand* mask = fer_call_input(call, FER_ATTENTION_MASK);
   problem self = {.past = past != NULL ? past->shape.dims[ROW] : 0};
   for (int index = 0; index < OPERANDS; index++) {
+    const bool is_query = index == FER_ATTENTION_QUERY;
     self.operands[index] =
-        by_head(&call->inputs[index], index == 0 ? settings.query_heads : settings.key_heads);
+        settings.tokens_first && !is_query
+            ? tokens_first(&call->inputs[index])
+            : by_head(&call->inputs[index], is_query ? settings.query_heads : settings.key_heads);
   }
   const int64_t* query = self.operands[FER_ATTENTION_QUERY].sizes;
   const int64_t* value = self.operands[FER_ATTENTION_VALUE].sizes;
@@ -245,8 +254,8 @@ static bool accepts_standard(const fer_node* node) {
 
 /* An axis that is broadcast has one element. */
 static fer_arrangement with_strides(const fer_attention_geometry* whole, fer_head_strides strides,
-                                    int64_t rows, int64_t width) {
-  fer_arrangement self = {{whole->batch, whole->heads, rows, width},
+                                    int64_t heads, int64_t rows, int64_t width) {
+  fer_arrangement self = {{whole->batch, heads, rows, width},
                           {strides.batch, strides.head, strides.token, 1}};
   for (int axis = BATCH; axis <= ROW; axis++) {
     self.sizes[axis] = self.strides[axis] != 0 ? self.sizes[axis] : fer_min(self.sizes[axis], 1);
@@ -260,9 +269,10 @@ static fer_status reshape_fused(fer_call* call) {
     shapes[index] = fer_call_input(call, index) != NULL ? &call->inputs[index].shape : NULL;
   }
   const fer_attention_geometry whole = fer_fused_attention_geometry(call->node, shapes);
-  problem self = {{with_strides(&whole, whole.query, whole.queries, whole.size),
-                   with_strides(&whole, whole.key, whole.keys, whole.size),
-                   with_strides(&whole, whole.value, whole.keys, whole.value_size)},
+  const int64_t key_heads = whole.heads / whole.group;
+  problem self = {{with_strides(&whole, whole.query, whole.heads, whole.queries, whole.size),
+                   with_strides(&whole, whole.key, key_heads, whole.keys, whole.size),
+                   with_strides(&whole, whole.value, key_heads, whole.keys, whole.value_size)},
                   .depth = whole.size};
   fer_attend_job job = {
       .mask = fer_bind_input(FER_FUSED_ATTENTION_BIAS),
@@ -271,7 +281,7 @@ static fer_status reshape_fused(fer_call* call) {
       .guarded = fer_node_integer(call->node, "guarded", 0) != 0 || whole.keys == 0,
       .batches = (uint32_t)whole.batch,
       .heads = (uint32_t)whole.heads,
-      .key_heads = (uint32_t)whole.heads,
+      .key_heads = (uint32_t)key_heads,
       .queries = (uint32_t)whole.queries,
       .keys = (uint32_t)whole.keys,
       .width = (uint32_t)whole.value_size,
