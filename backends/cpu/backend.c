@@ -5,7 +5,12 @@
 #include "backends/cpu/registry.h"
 #include "core/base/machine.h"
 #include "core/passes/arithmetic.h"
+#include "core/passes/compact_weights.h"
 #include "core/passes/linear.h"
+
+#ifdef FER_WITH_ONEDNN
+#include "backends/cpu/onednn/bfloat16.h"
+#endif
 
 static fer_status open_device(fer_pool* pool, int index, fer_device** out_device) {
   if (index != 0) {
@@ -36,6 +41,10 @@ static const fer_pass passes[] = {
     fer_lay_out_channels_last,
     fer_fuse_matmul_operands,
     fer_fuse_epilogues,
+    fer_fuse_compact_weights,
+#ifdef FER_WITH_ONEDNN
+    fer_narrow_to_bfloat16,
+#endif
     fer_fuse_convolutions,
     fer_fuse_norm_skips,
     NULL,

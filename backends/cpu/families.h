@@ -57,6 +57,7 @@ extern const fer_kernel fer_cpu_rotary_kernels[];
 extern const fer_kernel fer_cpu_dynamic_quantisation_kernels[];
 extern const fer_kernel fer_cpu_linear_quantisation_kernels[];
 extern const fer_kernel fer_cpu_low_bit_gather_kernels[];
+extern const fer_kernel fer_cpu_compact_matmul_kernels[];
 extern const fer_kernel fer_cpu_low_bit_matmul_kernels[];
 extern const fer_kernel fer_cpu_packed_quantisation_kernels[];
 extern const fer_kernel fer_cpu_integer_product_kernels[];

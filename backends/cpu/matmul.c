@@ -110,6 +110,14 @@ fer_status fer_plain_matmul_describe(fer_call* call) {
   return fer_node_fused_activation(call->node, &plan->activation);
 }
 
+fer_strip_layout fer_layout_of_weights(const fer_product* product) {
+  return (fer_strip_layout){.matrices = 1,
+                            .depth = product->depth,
+                            .columns = product->columns,
+                            .depth_stride = product->transpose_b ? 1 : product->columns,
+                            .column_stride = product->transpose_b ? product->depth : 1};
+}
+
 fer_status fer_plain_matmul_reshape(fer_call* call) {
   FER_TRY(fer_plain_matmul_describe(call));
   fer_plain_matmul* plan = call->prepared;

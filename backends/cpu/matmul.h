@@ -3,6 +3,7 @@
 #define FERRULE_BACKENDS_CPU_MATMUL_H_
 
 #include "backends/cpu/epilogue.h"
+#include "backends/cpu/strips.h"
 #include "core/ops/matmul.h"
 
 /* Such a kernel's `prepared` starts with this. */
@@ -16,6 +17,9 @@ typedef struct fer_plain_matmul {
 /* Fills in the geometry, the activation and `call->operations`, and reserves nothing. Where all of
  * `a` meets one matrix, the geometry is that of one product, with no batch. */
 fer_status fer_plain_matmul_describe(fer_call* call);
+
+/* The sizes and the strides of `b`, if it is one matrix. */
+fer_strip_layout fer_layout_of_weights(const fer_product* product);
 
 /* `a` and `b` need no alignment. */
 fer_status fer_plain_matmul_reshape(fer_call* call);

@@ -52,6 +52,7 @@ static const fer_kernel* const families[] = {
     fer_cpu_linear_quantisation_kernels,
     fer_cpu_low_bit_gather_kernels,
     fer_cpu_low_bit_matmul_kernels,
+    fer_cpu_compact_matmul_kernels,
     fer_cpu_packed_quantisation_kernels,
     fer_cpu_integer_product_kernels,
     fer_cpu_recurrent_kernels,
@@ -69,7 +70,6 @@ static const fer_kernel* const families[] = {
     fer_cpu_group_norm_kernels,
     fer_cpu_channel_norm_kernels,
     NULL,
-    // clang-format on
     // clang-format on
 };
 

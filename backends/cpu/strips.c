@@ -85,10 +85,21 @@ fer_status fer_strips_prepare_words(fer_call* call, int input, fer_strip_layout 
   return fer_strips_prepare(call, input, &layout, pack_words, out_strips);
 }
 
-void fer_strips_update(const fer_call* call, fer_strips* strips) {
-  if (!call->inputs[strips->input].constant) {
-    char* to = (char*)call->scratch + strips->scratch_offset;
-    pack_all(&(packing){.call = call, .strips = strips}, to);
-    strips->data = to;
+static void expand_range(void* context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const packing* job = context;
+  for (int64_t index = begin; index < end; index++) {
+    job->strips->expand(job->strips, index, job->to + (index * job->strips->layout.strip_bytes));
   }
+}
+
+void fer_strips_update(const fer_call* call, fer_strips* strips) {
+  if (strips->expand == NULL && call->inputs[strips->input].constant) {
+    return;
+  }
+  packing job = {call, strips, (char*)call->scratch + strips->scratch_offset};
+  fer_threads_split(call->threads, strips->layout.matrices * strips->per_matrix,
+                    strips->layout.strip_bytes, strips->expand != NULL ? expand_range : pack_range,
+                    &job);
+  strips->data = job.to;
 }

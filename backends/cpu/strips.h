@@ -32,6 +32,10 @@ typedef struct fer_strips {
   int64_t per_matrix;
   size_t scratch_offset;
   const char* data; /* valid after fer_strips_update() */
+
+  /* If set, the weights are kept in a smaller form, from which this fills a strip on every run. */
+  void (*expand)(const struct fer_strips* strips, int64_t index, void* to);
+  const void* compact;
 } fer_strips;
 
 /* During reshape. */
@@ -43,7 +47,7 @@ FER_MUST_CHECK fer_status fer_strips_prepare(fer_call* call, int input,
 FER_MUST_CHECK fer_status fer_strips_prepare_words(fer_call* call, int input,
                                                    fer_strip_layout layout, fer_strips* out_strips);
 
-/* During run: packs the input, unless it is a constant. */
+/* During run: packs the input, unless it is a constant; or expands it. */
 void fer_strips_update(const fer_call* call, fer_strips* strips);
 
 static inline const void* fer_strip_at(const fer_strips* strips, int64_t matrix, int64_t strip) {

@@ -1,5 +1,6 @@
 #include "backends/gpu/families.h"
 #include "core/passes/arithmetic.h"
+#include "core/passes/compact_weights.h"
 #include "core/passes/linear.h"
 #include "core/runtime/kernel_choice.h"
 #include "core/runtime/kernel_table.h"
@@ -30,6 +31,7 @@ const fer_pass fer_gpu_passes[] = {
     fer_lay_out_channels_last,
     fer_fuse_matmul_operands,
     fer_fuse_epilogues,
+    fer_fuse_compact_weights,
     fer_fuse_norm_skips,
     NULL,
 };

@@ -129,6 +129,12 @@ FER_API fer_status fer_device_open_at(uint64_t index, fer_device** out_device);
 /* Describes a device. */
 FER_API fer_status fer_device_get_info(fer_device* device, fer_device_info* out_info);
 
+/* Measures the most that `threads` threads of the CPU reach in a second: float32 operations, and
+ * bytes read from main memory. It takes about 0.3 s and 256 MiB. Fails with `FER_UNSUPPORTED`
+ * for a GPU. May block. */
+FER_API fer_status fer_device_measure_peak(fer_device* device, int32_t threads,
+                                           double* out_operations, double* out_bytes);
+
 /* Gives the kinds of device in this build, as words between spaces. Opening one tells why there
  * is no such device. */
 FER_API const char* fer_device_get_kinds(void);

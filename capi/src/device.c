@@ -1,6 +1,7 @@
 /* Finding and describing devices. */
 #include <string.h>
 
+#include "backends/cpu/peak.h"
 #include "bodies.h"
 #include "capi/src/backends.h"
 #include "capi/src/entry.h"
@@ -120,4 +121,22 @@ fer_status fer_api_device_get_info(fer_device* device, fer_device_info* out_info
   out_info->bytes_uploaded = atomic_load(&device->bytes_uploaded);
   out_info->bytes_downloaded = atomic_load(&device->bytes_downloaded);
   return FER_OK;
+}
+
+fer_status fer_api_device_measure_peak(fer_device* device, int32_t threads, double* out_operations,
+                                       double* out_bytes) {
+  if (device->backend != fer_host_backend()) {
+    return fer_fail(FER_UNSUPPORTED, "the peak of %s cannot be measured; that of \"cpu\" can",
+                    device->name);
+  }
+  fer_pool* pool = NULL;
+  fer_threads* workers = NULL;
+  FER_TRY(fer_entry_retain_pool(NULL, &pool));
+  fer_status status = fer_threads_new(pool, threads, &workers);
+  if (status == FER_OK) {
+    status = fer_cpu_measure_peak(pool, workers, out_operations, out_bytes);
+  }
+  fer_release(workers);
+  fer_release(pool);
+  return status;
 }

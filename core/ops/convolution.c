@@ -42,6 +42,8 @@ fer_status fer_convolution_of(const fer_node* node, fer_symbols* symbols, const 
   *out_convolution = (fer_convolution){
       .transposed = deconvolution || fer_node_is(node, "ConvTranspose"),
       .channels_last = deconvolution || fer_node_is(node, "ferrule.Convolution") ||
+                       fer_node_is(node, "ferrule.CompactConvolution") ||
+                       fer_node_is(node, "ferrule.Bfloat16Convolution") ||
                        fer_node_is(node, "ferrule.ConvolutionChain"),
       .planar_input = fer_node_integer(node, "planar_input", 0) != 0,
       .groups = groups,

@@ -24,7 +24,8 @@ typedef struct fer_convolution {
 } fer_convolution;
 
 /* Checks the attributes against the shapes of `x` and the weights, whose ranks must be known.
- * Operators other than the four above and that of chain.h are read as Conv is. */
+ * Operators other than the four above and those of chain.h and compact.h are read as Conv is.
+ */
 FER_MUST_CHECK fer_status fer_convolution_of(const fer_node* node, fer_symbols* symbols,
                                              const fer_shape* x, const fer_shape* weights,
                                              fer_convolution* out_convolution);

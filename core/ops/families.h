@@ -23,6 +23,7 @@ extern const fer_op fer_convolution_ops[];
 extern const fer_op fer_chain_ops[];
 extern const fer_op fer_matmul_ops[];
 extern const fer_op fer_pooling_ops[];
+extern const fer_op fer_compact_ops[];
 extern const fer_op fer_einsum_ops[];
 extern const fer_op fer_unary_ops[];
 extern const fer_op fer_binary_ops[];

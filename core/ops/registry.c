@@ -23,6 +23,7 @@ static const fer_op* const families[] = {
     fer_convolution_ops,
     fer_chain_ops,
     fer_matmul_ops,
+    fer_compact_ops,
     fer_pooling_ops,
     fer_einsum_ops,
     fer_sampling_ops,

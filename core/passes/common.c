@@ -1,11 +1,13 @@
 #include "core/passes/arithmetic.h"
 #include "core/passes/caches.h"
+#include "core/passes/compact_weights.h"
 #include "core/passes/linear.h"
 #include "core/passes/passes.h"
 #include "core/passes/simplify.h"
 
 /* clang-format off */
 const fer_pass fer_common_passes[] = {
+    fer_gather_compact_rows,
     fer_merge_casts,
     fer_simplify_arithmetic,
     fer_drop_no_ops,

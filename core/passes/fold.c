@@ -2,6 +2,7 @@
 #include "core/graph/convert.h"
 #include "core/graph/copy.h"
 #include "core/passes/analysis.h"
+#include "core/passes/compact_weights.h"
 
 /* A result may be this much larger than its operands, as dequantised weights are; beyond that,
  * as with a large ConstantOfShape, computing it on each run is the better bargain. */
@@ -105,7 +106,8 @@ static fer_status fold_known_elements(fer_node* node) {
 }
 
 fer_status fer_fold(const fer_compiler* compiler, fer_node* node) {
-  if ((node->op->flags & (FER_OP_DYNAMIC | FER_OP_RANDOM)) != 0 || node->custom) {
+  if ((node->op->flags & (FER_OP_DYNAMIC | FER_OP_RANDOM)) != 0 || node->custom ||
+      fer_awaits_compact_readers(node)) {
     return FER_OK;
   }
   return is_worth_evaluating(node) ? fold_by_evaluating(compiler, node) : fold_known_elements(node);

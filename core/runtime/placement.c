@@ -96,7 +96,9 @@ static fer_status fill_place(const placer* self, size_t rule, fer_precision prec
     fer_text_append(reason.chars, sizeof reason.chars, "the session's device");
   }
   const bool is_honoured = place->site != 0 && fer_precision_allows_halves(precision);
-  if (precision != FER_COMPUTE_FP32 && !is_honoured) {
+  if (place->site == 0 && precision >= FER_COMPUTE_BF16) {
+    fer_text_append(reason.chars, sizeof reason.chars, ", in fp32 unless the kernel says bf16");
+  } else if (precision != FER_COMPUTE_FP32 && !is_honoured) {
     fer_text_append(reason.chars, sizeof reason.chars, ", which computes this in fp32");
   }
   FER_TRY(keep_reason(self, &reason, place));

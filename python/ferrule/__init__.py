@@ -33,6 +33,7 @@ from ferrule._session import MemoryEstimate, Placement, Session
 from ferrule._shape_rule import TensorSpec
 from ferrule._state import State
 from ferrule._tensor import Tensor
+from ferrule._trace import write_trace
 
 __version__ = _native.get_version()
 
@@ -67,6 +68,7 @@ __all__ = [
     "devices",
     "picture_to_tensor",
     "tensor_to_picture",
+    "write_trace",
 ]
 
 # Tracebacks and pickles then name `ferrule.InputError`, and not the private module behind it.

@@ -39,6 +39,10 @@ class Device:
         info = _native.device_get_info(self._handle)
         return info.bytes_uploaded, info.bytes_downloaded
 
+    def measure_peak(self, threads: int) -> tuple[float, float]:
+        """The CPU's most float32 operations in a second, and bytes read from main memory."""
+        return _native.device_measure_peak(self._handle, threads)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Device) and other.name == self.name
 

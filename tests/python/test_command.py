@@ -78,7 +78,12 @@ def test_bench_profiles_each_node(text_of, json_of):
     result = json_of("bench adder.onnx --runs 3 --threads 1")
     assert (result["runs"], result["threads"]) == (3, 1)
     assert {each["node"] for each in result["profile"]} == {"add", "negate"}
-    assert "negate" in text_of("bench adder.onnx --runs 1")
+    assert min(result["cpu_peak"].values()) > 1e6
+    assert "of peak" in text_of("bench adder.onnx --runs 1 --trace trace.json")
+    with open("trace.json") as file:
+        first, second = json.load(file)["traceEvents"]
+    assert (first["args"]["node"], second["args"]["node"]) == ("add", "negate")
+    assert first["ts"] + first["dur"] <= second["ts"]
 
 
 def test_devices_start_with_the_cpu(json_of):

@@ -3,6 +3,8 @@
 #include "backends/cpu/dense/direct.h"
 #include "backends/cpu/dense/winograd.h"
 #include "backends/cpu/families.h"
+#include "backends/cpu/quantised/compact.h"
+#include "backends/cpu/stand_ins.h"
 
 typedef enum method { PLAIN, DIRECT, WINOGRAD, DEPTHWISE } method;
 
@@ -13,6 +15,7 @@ typedef struct convolution_plan {
     fer_direct_plan direct;
     fer_winograd_plan winograd;
     fer_chain_plan depthwise;
+    fer_stand_ins stand_ins;
   };
 } convolution_plan;
 
@@ -20,7 +23,8 @@ static method choose_method(const fer_call* call, const fer_convolution* geometr
   if (geometry->window.rank > 2 || call->inputs[0].count == 0) {
     return PLAIN;
   }
-  if (geometry->groups == geometry->input_channels &&
+  if (call->inputs[FER_WEIGHTS_INPUT].dtype == FER_FLOAT32 &&
+      geometry->groups == geometry->input_channels &&
       geometry->groups == geometry->output_channels && !geometry->planar_input) {
     return DEPTHWISE;
   }
@@ -45,7 +49,7 @@ static fer_status reshape(fer_call* call) {
           call, &(fer_stage){FER_STAGE_DEPTHWISE, plan->plain.geometry, plan->plain.activation}, 1,
           &plan->depthwise);
     default:
-      return fer_plain_convolution_reshape(call);
+      return fer_stand_ins_reshape(call, &plan->stand_ins, fer_plain_convolution_reshape);
   }
 }
 
@@ -62,7 +66,7 @@ static fer_status run(fer_call* call) {
       fer_chain_run(call, &plan->depthwise);
       return FER_OK;
     default:
-      return fer_plain_convolution_run(call);
+      return fer_stand_ins_run(call, &plan->stand_ins, fer_plain_convolution_run);
   }
 }
 
@@ -100,6 +104,9 @@ static fer_status run_chain(fer_call* call) {
 
 const fer_kernel fer_cpu_dense_convolution_kernels[] = {
     {"ferrule.Convolution", .dtypes = FER_ONLY(FER_FLOAT32),
+     .prepared_size = sizeof(convolution_plan), .in_place_inputs = FER_INPUT(FER_RESIDUAL_INPUT),
+     .unaligned_inputs = FER_INPUT(FER_WEIGHTS_INPUT), .reshape = reshape, .run = run},
+    {"ferrule.CompactConvolution", .accepts = fer_accepts_compact,
      .prepared_size = sizeof(convolution_plan), .in_place_inputs = FER_INPUT(FER_RESIDUAL_INPUT),
      .unaligned_inputs = FER_INPUT(FER_WEIGHTS_INPUT), .reshape = reshape, .run = run},
     {"ferrule.ConvolutionChain", "builtin:chain", FER_ONLY(FER_FLOAT32),

@@ -25,12 +25,8 @@ static fer_status reshape(fer_call* call) {
     return fer_plain_matmul_reshape(call);
   }
   call->label = "builtin:packed";
-  const fer_strip_layout layout = {.matrices = 1,
-                                   .depth = product->depth,
-                                   .columns = product->columns,
-                                   .depth_stride = product->transpose_b ? 1 : product->columns,
-                                   .column_stride = product->transpose_b ? product->depth : 1};
-  FER_TRY(fer_pack_weights(call, FER_WEIGHTS_INPUT, layout, &plan->weights));
+  FER_TRY(
+      fer_pack_weights(call, FER_WEIGHTS_INPUT, fer_layout_of_weights(product), &plan->weights));
   plan->partition = fer_partition_of(&plan->weights.layout, product->rows, 1, BLOCK_ROWS,
                                      fer_useful_threads(call));
   return FER_OK;

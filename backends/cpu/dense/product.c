@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "backends/cpu/gemm.h"
+#include "backends/cpu/quantised/compact.h"
 #include "core/base/checked.h"
 #include "core/base/machine.h"
 
@@ -58,6 +59,9 @@ fer_status fer_pack_weights(fer_call* call, int input, fer_strip_layout layout,
                             fer_strips* out_strips) {
   layout.width = layout.width > 0 ? layout.width : fer_strip_width(layout.columns);
   layout.strip_bytes = layout.depth * layout.width * (int64_t)sizeof(float);
+  if (call->inputs[input].dtype != FER_FLOAT32) {
+    return fer_prepare_compact_strips(call, &layout, out_strips);
+  }
   return fer_strips_prepare(call, input, &layout, pack_floats, out_strips);
 }
 

@@ -34,8 +34,8 @@ static bool is_plain_three(const fer_window_axis* axis) {
   return axis->kernel == 3 && axis->stride == 1 && axis->dilation == 1;
 }
 
-static fer_filter_method method_for(const fer_convolution* geometry) {
-  if (geometry->input_channels * geometry->output_channels <= LARGEST_KEPT_FILTERS) {
+static fer_filter_method method_for(const fer_convolution* geometry, bool is_compact) {
+  if (!is_compact && geometry->input_channels * geometry->output_channels <= LARGEST_KEPT_FILTERS) {
     return FER_FILTERS_KEPT;
   }
   return FER_SIMD_SELECT(fer_winograd)->multiply_group != NULL ? FER_FILTERS_IN_REGISTERS
@@ -53,7 +53,7 @@ bool fer_winograd_pays(const fer_convolution* geometry) {
       (double)(geometry->batch * tiles_along(&plane.down) * tiles_along(&plane.across));
   const double transforms = (TILE_TRANSFORM_COST / (double)geometry->input_channels) +
                             (TILE_TRANSFORM_COST / (double)geometry->output_channels);
-  const double filters = method_for(geometry) == FER_FILTERS_IN_REGISTERS
+  const double filters = method_for(geometry, false) == FER_FILTERS_IN_REGISTERS
                              ? GROUP_TRANSFORM_COST * ceil(tiles / FER_GROUP_TILES)
                              : FILTER_TRANSFORM_COST;
   const double cost = (tiles * (FER_POSITIONS + transforms)) + filters;
@@ -149,7 +149,7 @@ fer_status fer_winograd_reshape(fer_call* call, fer_winograd_plan* plan) {
   const fer_convolution* geometry = &((const fer_plain_convolution*)call->prepared)->geometry;
   call->label = "builtin:winograd";
   plan->plane = fer_plane_of(&geometry->window);
-  plan->method = method_for(geometry);
+  plan->method = method_for(geometry, call->inputs[FER_WEIGHTS_INPUT].dtype != FER_FLOAT32);
   plan->slice = slice_for(plan->method, geometry->input_channels);
   FER_TRY(pack(call, geometry, plan));
   plan->tiles = geometry->batch * tiles_along(&plan->plane.down) * tiles_along(&plan->plane.across);

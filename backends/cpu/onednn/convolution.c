@@ -4,6 +4,7 @@
 #include "backends/cpu/families.h"
 #include "backends/cpu/onednn/choice.h"
 #include "backends/cpu/onednn/execution.h"
+#include "backends/cpu/stand_ins.h"
 
 /* oneDNN generates code for each way that a window can meet the padding, and for each phase of a
  * transposed stride. For an inverse STFT that takes minutes, so it is kept to modest windows. */
@@ -17,19 +18,23 @@ enum {
 typedef struct convolution_plan {
   fer_plain_convolution plain;
   fer_onednn_execution execution;
+  fer_stand_ins stand_ins;
 } convolution_plan;
 
 static bool accepts(const fer_node* node) {
   const fer_tensor* weights = fer_node_constant(node, FER_WEIGHTS_INPUT);
-  return fer_onednn_is_chosen(node) && fer_node_integer(node, "planar_input", 0) == 0 &&
-         weights != NULL && weights->shape.rank - 2 <= FER_ONEDNN_MAX_SPATIAL;
+  const bool is_narrow = fer_node_is(node, "ferrule.Bfloat16Convolution");
+  return (is_narrow || fer_onednn_is_chosen(node)) &&
+         fer_node_integer(node, "planar_input", 0) == 0 && weights != NULL &&
+         weights->shape.rank - 2 <= FER_ONEDNN_MAX_SPATIAL;
 }
 
 static fer_onednn_tensor channels_last_tensor(const fer_shape* shape) {
   int64_t strides[FER_MAX_RANK];
   fer_shape_strides(shape, strides);
   const int last = shape->rank - 1;
-  fer_onednn_tensor tensor = {shape->rank, {shape->dims[0], shape->dims[last]}, {strides[0], 1}};
+  fer_onednn_tensor tensor = {
+      shape->rank, {shape->dims[0], shape->dims[last]}, {strides[0], 1}, false};
   for (int axis = 1; axis < last; axis++) {
     tensor.dims[axis + 1] = shape->dims[axis];
     tensor.strides[axis + 1] = strides[axis];
@@ -43,7 +48,8 @@ static fer_onednn_tensor weights_tensor(const fer_convolution* geometry, const f
   fer_shape_strides(shape, strides);
   const int first = geometry->groups > 1 ? 1 : 0;
   const int64_t per_group = shape->dims[0] / geometry->groups;
-  fer_onednn_tensor tensor = {shape->rank + first, {geometry->groups}, {per_group * strides[0]}};
+  fer_onednn_tensor tensor = {
+      shape->rank + first, {geometry->groups}, {per_group * strides[0]}, false};
   for (int axis = 0; axis < shape->rank; axis++) {
     const int from = geometry->transposed && axis < 2 ? 1 - axis : axis;
     tensor.dims[first + axis] = from == 0 ? per_group : shape->dims[from];
@@ -89,7 +95,7 @@ static fer_status try_onednn(fer_call* call, convolution_plan* plan) {
       .packs_weights = true,
   };
   if (fer_call_input(call, FER_BIAS_INPUT) != NULL) {
-    problem.bias = (fer_onednn_tensor){1, {geometry->output_channels}, {1}};
+    problem.bias = (fer_onednn_tensor){1, {geometry->output_channels}, {1}, false};
   }
   return describe_window(geometry, &problem)
              ? fer_onednn_prepare(call, &problem, 1, &plan->execution)
@@ -103,20 +109,20 @@ static fer_status reshape(fer_call* call) {
   if (plan->execution.primitive != NULL) {
     return FER_OK;
   }
-  call->label = "builtin";
-  return fer_plain_convolution_reshape(call);
+  return fer_stand_ins_reshape(call, &plan->stand_ins, fer_plain_convolution_reshape);
 }
 
 static fer_status run(fer_call* call) {
   convolution_plan* plan = call->prepared;
-  return plan->execution.primitive != NULL ? fer_onednn_execute(call, &plan->execution)
-                                           : fer_plain_convolution_run(call);
+  return plan->execution.primitive != NULL
+             ? fer_onednn_execute(call, &plan->execution)
+             : fer_stand_ins_run(call, &plan->stand_ins, fer_plain_convolution_run);
 }
 
-#define CONVOLUTION_KERNEL(type, name)               \
+#define CONVOLUTION_KERNEL(type, name, dtype)        \
   {type,                                             \
    name,                                             \
-   FER_ONLY(FER_FLOAT32),                            \
+   FER_ONLY(dtype),                                  \
    accepts,                                          \
    .prepared_size = sizeof(convolution_plan),        \
    .in_place_inputs = FER_INPUT(FER_RESIDUAL_INPUT), \
@@ -125,7 +131,8 @@ static fer_status run(fer_call* call) {
    .run = run}
 
 const fer_kernel fer_cpu_onednn_convolution_kernels[] = {
-    CONVOLUTION_KERNEL("ferrule.Convolution", "onednn:convolution"),
-    CONVOLUTION_KERNEL("ferrule.Deconvolution", "onednn:deconvolution"),
+    CONVOLUTION_KERNEL("ferrule.Convolution", "onednn:convolution", FER_FLOAT32),
+    CONVOLUTION_KERNEL("ferrule.Bfloat16Convolution", "onednn:convolution-bf16", FER_BFLOAT16),
+    CONVOLUTION_KERNEL("ferrule.Deconvolution", "onednn:deconvolution", FER_FLOAT32),
     {0},
 };

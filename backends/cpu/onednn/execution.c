@@ -43,7 +43,7 @@ static dnnl_status_t add_argument(fer_onednn_execution* execution, int argument,
 
 static dnnl_status_t add_scale(fer_onednn_execution* execution) {
   dnnl_memory_desc_t layout = NULL;
-  dnnl_status_t status = fer_onednn_layout_new(&(fer_onednn_tensor){1, {1}, {1}}, &layout);
+  dnnl_status_t status = fer_onednn_layout_new(&(fer_onednn_tensor){1, {1}, {1}, false}, &layout);
   if (status == dnnl_success) {
     status = add_argument(execution, DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS, layout);
   }
@@ -72,12 +72,18 @@ fer_status fer_onednn_prepare(fer_call* call, fer_onednn_problem* problem, float
   binding work = {call, execution,
                   call->operations >= SMALLEST_SHARED_OPERATIONS ? call->threads : NULL};
   problem->threads = fer_threads_count(work.threads);
+  problem->source.is_bfloat16 = call->inputs[0].dtype == FER_BFLOAT16;
+  problem->result.is_bfloat16 = call->outputs[0].dtype == FER_BFLOAT16;
   problem->scales = scale != 1;
   problem->accumulates = fer_call_input(call, FER_RESIDUAL_INPUT) != NULL;
   execution->scale = scale;
   if (!fer_onednn_fuses(&problem->activation)) {
     execution->late_activation = problem->activation;
     problem->activation = (fer_activation){0};
+  }
+  if ((problem->source.is_bfloat16 && !problem->packs_weights) ||
+      (problem->result.is_bfloat16 && execution->late_activation.kind != FER_ACTIVATION_NONE)) {
+    return FER_OK;
   }
   FER_TRY(fer_onednn_compile(call, problem, &execution->primitive));
   if (execution->primitive == NULL) {
@@ -133,9 +139,9 @@ static dnnl_status_t execute(void* context) {
 static void copy_residual(void* context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const fer_call* call = context;
-  memcpy((float*)call->outputs[0].data + begin,
-         (const float*)call->inputs[FER_RESIDUAL_INPUT].data + begin,
-         (size_t)(end - begin) * sizeof(float));
+  const size_t size = fer_dtype_size(call->outputs[0].dtype);
+  memcpy((char*)call->outputs[0].data + (begin * size),
+         (const char*)call->inputs[FER_RESIDUAL_INPUT].data + (begin * size), (end - begin) * size);
 }
 
 static void activate_results(void* context, int64_t begin, int64_t end, int worker) {

@@ -4,10 +4,12 @@
 #include "backends/cpu/families.h"
 #include "backends/cpu/onednn/choice.h"
 #include "backends/cpu/onednn/execution.h"
+#include "backends/cpu/stand_ins.h"
 
 typedef struct matmul_plan {
   fer_plain_matmul plain;
   fer_onednn_execution execution;
+  fer_stand_ins stand_ins;
 } matmul_plan;
 
 static fer_onednn_tensor matrices(const fer_shape* batch, int64_t rows, int64_t columns,
@@ -59,19 +61,22 @@ static fer_status reshape(fer_call* call) {
   if (plan->execution.primitive != NULL) {
     return FER_OK;
   }
-  call->label = "builtin";
-  return fer_plain_matmul_reshape(call);
+  return fer_stand_ins_reshape(call, &plan->stand_ins, fer_plain_matmul_reshape);
 }
 
 static fer_status run(fer_call* call) {
   matmul_plan* plan = call->prepared;
-  return plan->execution.primitive != NULL ? fer_onednn_execute(call, &plan->execution)
-                                           : fer_plain_matmul_run(call);
+  return plan->execution.primitive != NULL
+             ? fer_onednn_execute(call, &plan->execution)
+             : fer_stand_ins_run(call, &plan->stand_ins, fer_plain_matmul_run);
 }
 
 const fer_kernel fer_cpu_onednn_matmul_kernels[] = {
     {"ferrule.MatMul", "onednn:matmul", FER_ONLY(FER_FLOAT32), fer_onednn_is_chosen,
      .prepared_size = sizeof(matmul_plan), .in_place_inputs = FER_INPUT(FER_RESIDUAL_INPUT),
+     .unaligned_inputs = FER_INPUT(FER_WEIGHTS_INPUT), .reshape = reshape, .run = run},
+    {"ferrule.Bfloat16MatMul", "onednn:matmul-bf16", .prepared_size = sizeof(matmul_plan),
+     .in_place_inputs = FER_INPUT(FER_RESIDUAL_INPUT),
      .unaligned_inputs = FER_INPUT(FER_WEIGHTS_INPUT), .reshape = reshape, .run = run},
     {0},
 };

@@ -44,22 +44,27 @@ bool fer_onednn_fuses(const fer_activation* activation) {
   return algorithms[activation->kind] != dnnl_alg_kind_undef;
 }
 
+static dnnl_data_type_t type_of(const fer_onednn_tensor* tensor) {
+  return tensor->is_bfloat16 ? dnnl_bf16 : dnnl_f32;
+}
+
 dnnl_status_t fer_onednn_layout_new(const fer_onednn_tensor* tensor,
                                     dnnl_memory_desc_t* out_layout) {
   if (tensor->rank == 0) {
     return dnnl_success;
   }
-  return dnnl_memory_desc_create_with_strides(out_layout, (int)tensor->rank, tensor->dims, dnnl_f32,
-                                              tensor->strides);
+  return dnnl_memory_desc_create_with_strides(out_layout, (int)tensor->rank, tensor->dims,
+                                              type_of(tensor), tensor->strides);
 }
 
 static dnnl_status_t make_layouts(compilation* work) {
   const fer_onednn_problem* problem = work->problem;
   const fer_onednn_tensor* weights = &problem->weights;
-  dnnl_status_t status = problem->packs_weights ? dnnl_memory_desc_create_with_tag(
-                                                      &work->weights, (int)weights->rank,
-                                                      weights->dims, dnnl_f32, dnnl_format_tag_any)
-                                                : fer_onednn_layout_new(weights, &work->weights);
+  dnnl_status_t status =
+      problem->packs_weights
+          ? dnnl_memory_desc_create_with_tag(&work->weights, (int)weights->rank, weights->dims,
+                                             type_of(&problem->source), dnnl_format_tag_any)
+          : fer_onednn_layout_new(weights, &work->weights);
   if (status == dnnl_success) {
     status = fer_onednn_layout_new(&problem->source, &work->source);
   }
@@ -104,8 +109,9 @@ static dnnl_status_t make_attributes(compilation* work) {
 static dnnl_status_t describe_typical_matmul(compilation* work) {
   const int64_t depth = work->problem->weights.dims[0];
   const int64_t columns = work->problem->weights.dims[1];
-  const fer_onednn_tensor source = {2, {TYPICAL_ROWS, depth}, {depth, 1}};
-  const fer_onednn_tensor result = {2, {TYPICAL_ROWS, columns}, {columns, 1}};
+  const fer_onednn_tensor source = {
+      2, {TYPICAL_ROWS, depth}, {depth, 1}, work->problem->source.is_bfloat16};
+  const fer_onednn_tensor result = {2, {TYPICAL_ROWS, columns}, {columns, 1}, false};
   dnnl_status_t status = fer_onednn_layout_new(&source, &work->typical_source);
   if (status == dnnl_success) {
     status = fer_onednn_layout_new(&result, &work->typical_result);

@@ -1,4 +1,4 @@
-/* Describes a float32 convolution or matrix product, and compiles it into a oneDNN primitive. */
+/* Describes a convolution or matrix product, and compiles it into a oneDNN primitive. */
 #ifndef FERRULE_BACKENDS_CPU_ONEDNN_PRIMITIVE_H_
 #define FERRULE_BACKENDS_CPU_ONEDNN_PRIMITIVE_H_
 
@@ -13,6 +13,7 @@ typedef struct fer_onednn_tensor {
   int64_t rank;
   dnnl_dims_t dims;
   dnnl_dims_t strides;
+  int64_t is_bfloat16; /* else float32 */
 } fer_onednn_tensor;
 
 typedef enum fer_onednn_kind {
@@ -24,7 +25,7 @@ typedef enum fer_onednn_kind {
 /* Its bytes are a key, so it has no padding. */
 typedef struct fer_onednn_problem {
   fer_onednn_tensor source;
-  fer_onednn_tensor weights;
+  fer_onednn_tensor weights; /* float32; they are packed in the type of the source */
   fer_onednn_tensor bias;
   fer_onednn_tensor result;
   dnnl_dims_t strides;

@@ -103,9 +103,7 @@ static void handle_chunks(void* context, int64_t begin, int64_t end, int worker)
   for (int64_t first = begin * CHUNK; first < last;) {
     const int64_t inner = first % sizes->inner;
     const int64_t along = first / sizes->inner % sizes->length;
-    const int64_t outer = first / sizes->inner / sizes->length;
-    const int64_t parameter = (outer * sizes->outer_stride) + (inner * sizes->inner_stride) +
-                              (along / sizes->block * sizes->block_stride);
+    const int64_t parameter = fer_parameter_index(sizes, first);
     fer_byte_scaling scaling = {self->is_signed, sizes->inner_stride != 0, self->scales + parameter,
                                 self->zeros + parameter};
     int64_t count = sizes->inner - inner;

@@ -1,5 +1,6 @@
 #include "backends/cpu/recurrent/projection.h"
 
+#include "backends/cpu/dense/product.h"
 #include "backends/cpu/quantised/dynamic.h"
 #include "core/base/checked.h"
 
@@ -34,14 +35,15 @@ fer_status fer_projection_prepare(fer_call* call, const fer_recurrent* settings,
   if (settings->quantised) {
     return prepare_integers(call, input, out_projection);
   }
+  /* Even a lone row keeps the pipelines busy on strips of four vectors. */
   const fer_strip_layout layout = {.matrices = settings->directions * settings->gate_count,
                                    .depth = out_projection->depth,
                                    .columns = sizes->hidden,
                                    .matrix_stride = sizes->hidden * out_projection->depth,
                                    .depth_stride = 1,
                                    .column_stride = out_projection->depth,
-                                   .width = FER_SIMD_SELECT(fer_strip)->width};
-  return fer_strips_prepare_words(call, input, layout, &out_projection->floats);
+                                   .width = 4L * FER_SIMD_SELECT(fer_panel)->lanes};
+  return fer_pack_weights(call, input, layout, &out_projection->floats);
 }
 
 void fer_projection_update(const fer_call* call, fer_projection* projection) {
@@ -61,27 +63,30 @@ static void project_strips(void* context, int64_t begin, int64_t end, int worker
   (void)worker;
   const fer_projection* self = ((const job*)context)->projection;
   const fer_projecting* request = ((const job*)context)->request;
-  const fer_strip_routines* routines = FER_SIMD_SELECT(fer_strip);
+  const int64_t width = self->floats.layout.width;
   const int64_t strips = self->floats.per_matrix;
   for (int64_t item = begin; item < end; item++) {
     const int64_t strip = item % strips;
     const int64_t gate = item / strips % request->gate_count;
     const int64_t row = item / strips / request->gate_count * BLOCK_ROWS;
-    const int64_t column = (gate * self->hidden) + (strip * routines->width);
+    const int64_t column = (gate * self->hidden) + (strip * width);
     const fer_gate_rows start = request->start;
-    const fer_strip_product product = {
+    const int64_t matrix = (request->direction * self->gate_count) + request->first_gate + gate;
+    const fer_panel_product product = {
         .rows = fer_min(BLOCK_ROWS, self->rows - row),
         .depth = self->depth,
-        .columns = fer_min(routines->width, self->hidden - (strip * routines->width)),
-        .input = request->input + (row * self->depth),
-        .input_stride = self->depth,
+        .columns = fer_min(width, self->hidden - (strip * width)),
+        .a = request->input + (row * self->depth),
+        .a_step = self->depth,
+        .b = fer_strip_at(&self->floats, matrix, strip),
+        .b_step = width,
+        .alpha = 1,
         .start = start.data != NULL ? start.data + (row * start.stride) + column : NULL,
-        .start_stride = start.stride,
-        .output = request->output.data + (row * request->output.stride) + column,
-        .output_stride = request->output.stride,
+        .start_step = start.stride,
+        .c = request->output.data + (row * request->output.stride) + column,
+        .c_step = request->output.stride,
     };
-    const int64_t matrix = (request->direction * self->gate_count) + request->first_gate + gate;
-    routines->multiply(&product, fer_strip_at(&self->floats, matrix, strip));
+    FER_SIMD_SELECT(fer_panel)->multiply(&product);
   }
 }
 

@@ -3,7 +3,6 @@
 #define FERRULE_BACKENDS_CPU_RECURRENT_PROJECTION_H_
 
 #include "backends/cpu/quantised/gemm.h"
-#include "backends/cpu/simd/strip_product.h"
 #include "core/ops/recurrent.h"
 
 typedef struct fer_projection {

@@ -16,6 +16,13 @@ typedef struct fer_granularity {
   int64_t inner_stride; /* 0 or 1 */
 } fer_granularity;
 
+static inline int64_t fer_parameter_index(const fer_granularity* sizes, int64_t element) {
+  const int64_t line = element / sizes->inner;
+  return (line / sizes->length * sizes->outer_stride) +
+         (line % sizes->length / sizes->block * sizes->block_stride) +
+         (element % sizes->inner * sizes->inner_stride);
+}
+
 /* For known shapes that have passed the operator's rule. */
 fer_granularity fer_granularity_of(const fer_node* node, const fer_shape* data,
                                    const fer_shape* scale);

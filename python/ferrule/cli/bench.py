@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--runs", type=shared.positive, metavar="N", help="default: as many as fit in 2 seconds")
     add("--top", type=shared.positive, default=10, metavar="N", help="nodes to list (default: 10)")
+    add("--trace", metavar="FILE", help="save one run as a Chrome trace")
 
 
 def execute(arguments: argparse.Namespace) -> Result:
@@ -38,6 +39,9 @@ def execute(arguments: argparse.Namespace) -> Result:
         session.run(feeds)
     times = sorted(time_runs(session, feeds, arguments.runs))
     memory = session.memory()
+    nodes = profile(session, feeds, min(len(times), MOST_PROFILED_RUNS))
+    if arguments.trace:
+        ferrule.write_trace(session.profile(feeds), arguments.trace)
     return {
         "shapes": {name: value.shape for name, value in feeds.items() if value is not None},
         "threads": session.threads,
@@ -52,8 +56,18 @@ def execute(arguments: argparse.Namespace) -> Result:
         },
         "memory": {name: {"peak": s.peak, "mapped": s.mapped} for name, s in memory.items()},
         "top": arguments.top,
-        "profile": profile(session, feeds, min(len(times), MOST_PROFILED_RUNS)),
+        "cpu_peak": cpu_peak(session.threads) if any(map(is_on_cpu, nodes)) else None,
+        "profile": nodes,
     }
+
+
+def is_on_cpu(node: Result) -> bool:
+    return bool(node["device"] == "cpu")
+
+
+def cpu_peak(threads: int) -> Result:
+    """Each amount is for one second."""
+    return dict(zip(("operations", "bytes"), ferrule.Device().measure_peak(threads), strict=True))
 
 
 def time_run(session: ferrule.Session, feeds: dict[str, Any]) -> float:
@@ -91,7 +105,7 @@ def profile(session: ferrule.Session, feeds: dict[str, Any], count: int) -> list
 
 
 def cost_table(
-    groups: dict[tuple[str, ...], list[Result]], titles: list[str], top: int
+    groups: dict[tuple[str, ...], list[Result]], titles: list[str], top: int, peak: Result | None
 ) -> list[str]:
     """Lists the `top` costliest groups of nodes."""
 
@@ -99,14 +113,19 @@ def cost_table(
         return float(sum(node[key] for node in nodes))
 
     whole = sum(map(total, groups.values())) or 1
-    rows: list[list[object]] = [["ms", "share", "calls", "GFLOP/s", "GB/s", *titles]]
+    rows: list[list[object]] = [
+        ["ms", "share", "calls", "GFLOP/s", "of peak", "GB/s", "of peak", *titles]
+    ]
     for labels, nodes in sorted(groups.items(), key=lambda item: -total(item[1]))[:top]:
         spent = total(nodes)
-        work = (total(nodes, "operations"), total(nodes, "bytes"))
-        rates = [f"{amount / spent / 1e6:.1f}" if amount and spent else "" for amount in work]
+        rates = []
+        for key in ("operations", "bytes"):
+            rate = total(nodes, key) / spent * 1e3 if spent else 0
+            share = f"{rate / peak[key]:.0%}" if peak and all(map(is_on_cpu, nodes)) else ""
+            rates += [f"{rate / 1e9:.1f}", share] if rate else ["", ""]
         calls = int(total(nodes, "calls"))
         rows.append([f"{spent:.3f}", f"{spent / whole:.1%}", calls, *rates, *labels])
-    return table(rows, ">>>>>") if groups else []
+    return table(rows, ">>>>>>>") if groups else []
 
 
 def show(result: Result) -> list[str]:
@@ -127,9 +146,12 @@ def show(result: Result) -> list[str]:
             for name, m in result["memory"].items()
         ),
     ]
+    if peak := result["cpu_peak"]:
+        limits = f"{peak['operations'] / 1e9:.0f} GFLOP/s, {peak['bytes'] / 1e9:.1f} GB/s"
+        rows.append(("cpu peak", limits))
     return [
         f"{milliseconds(times['median'])} a run: the median of {result['runs']} ({spread})",
         *table(rows),
-        *section("By kernel", cost_table(dict(kernels), ["op", "kernel"], len(kernels))),
-        *section("Slowest nodes", cost_table(dict(nodes), ["op", "node"], result["top"])),
+        *section("By kernel", cost_table(dict(kernels), ["op", "kernel"], len(kernels), peak)),
+        *section("Slowest nodes", cost_table(dict(nodes), ["op", "node"], result["top"], peak)),
     ]

@@ -6,8 +6,9 @@
 #include "backends/cpu/simd/cells.h"
 #include "backends/cpu/simd/heads.h"
 #include "backends/cpu/simd/integer_product.h"
+#include "backends/cpu/simd/low_bits.h"
 #include "backends/cpu/simd/quantise.h"
-#include "backends/cpu/simd/strip_product.h"
+#include "core/graph/convert.h"
 #include "tests/support/check.h"
 
 enum { ROWS = 11, DEPTH = 96, WIDTH = FER_INTEGER_MAX_WIDTH, SIZE = DEPTH * WIDTH, UNTOUCHED = 77 };
@@ -170,45 +171,72 @@ static void floats_become_bytes_and_come_back(void) {
   }
 }
 
-static void check_strip_product(const fer_strip_product* product, const float* strip, int width) {
-  for (int row = 0; row < product->rows; row++) {
-    for (int column = 0; column < product->columns; column++) {
-      double sum = product->start[column];
-      double size = 1;
-      for (int step = 0; step < DEPTH; step++) {
-        const double term = (double)floats[(row * DEPTH) + step] * strip[(step * width) + column];
-        sum += term;
-        size += fabs(term);
-      }
-      CHECK_NEAR(product->output[(row * WIDTH) + column], sum, 1e-6 * size);
+/* A rounded value is off by at most half a step, and no step is above 2 / 127. */
+static void check_lone_row(const fer_low_bit_strip* strip, const float* panel, bool rounded) {
+  enum { LENGTH = DEPTH - 3 };
+  const fer_low_bit_routines* routines = FER_SIMD_FOR(fer_low_bits, isa);
+  float values[DEPTH];
+  fer_row_block blocks[DEPTH];
+  const fer_low_bit_row row = {rounded, strip->block, DEPTH / strip->block, values, blocks};
+  float sums[WIDTH];
+  routines->prepare_row(&row, floats, LENGTH);
+  routines->multiply_row(&row, strip, sums);
+  for (int column = 0; column < strip->width; column++) {
+    double sum = 0;
+    double size = 1;
+    for (int step = 0; step < LENGTH; step++) {
+      const float scale = blocks[step / strip->block].scale;
+      const double value = rounded ? nearbyintf(floats[step] / scale) * scale : floats[step];
+      CHECK_NEAR(value, floats[step], 1.0 / 127);
+      sum += value * panel[(step * strip->width) + column];
+      size += fabs(value * panel[(step * strip->width) + column]);
     }
-    CHECK_NEAR(product->output[(row * WIDTH) + product->columns], 0, 0);
+    CHECK_NEAR(sums[column], sum, 1e-6 * size);
   }
 }
 
 static void strips_of_few_bits_decode_and_multiply(void) {
-  enum { BLOCK = 32 };
-  const fer_strip_routines* routines = FER_SIMD_FOR(fer_strip, isa);
+  const fer_low_bit_routines* routines = FER_SIMD_FOR(fer_low_bits, isa);
   const int width = routines->width;
-  for (int bits = 2; bits <= 8; bits *= 2) {
-    const fer_low_bit_strip strip = {bits, BLOCK, words, others, bits == 4 ? NULL : floats, NULL};
+  for (int form = 0; form < 9; form++) {
+    const int bits = 2 << (form % 3);
+    const int kind = form / 3;
+    const fer_low_bit_strip strip = {bits,
+                                     width,
+                                     16L * (kind + 1),
+                                     words,
+                                     others,
+                                     kind == 0 ? floats : NULL,
+                                     kind == 1 ? bytes : NULL,
+                                     3,
+                                     NULL};
     static float panel[SIZE];
-    routines->decode(&strip, 0, DEPTH, panel);
+    routines->decode(&strip, 0, 21, panel);
+    routines->decode(&strip, 21, DEPTH - 21, panel + (21L * width));
     for (int index = 0; index < DEPTH * width; index++) {
       const int bit = index / width * bits;
       const uint32_t field =
           (words[(bit / 32 * width) + (index % width)] >> (bit % 32)) % (1U << bits);
-      const int block = (index / width / BLOCK * width) + (index % width);
-      CHECK_NEAR(panel[index], ((float)field - (bits == 4 ? 8 : floats[block])) * others[block], 0);
+      const int64_t block = (index / width / strip.block * width) + (index % width);
+      const float zeros[] = {floats[block], bytes[block], 3};
+      CHECK_NEAR(panel[index], ((float)field - zeros[kind]) * others[block], 0);
     }
-    float output[ROWS * WIDTH] = {0};
-    fer_strip_product product = {1, DEPTH, width - 3, floats, DEPTH, others, 0, output, WIDTH};
-    routines->multiply_row(&product, &strip);
-    check_strip_product(&product, panel, width);
-    product.rows = ROWS;
-    routines->multiply(&product, panel);
-    check_strip_product(&product, panel, width);
+    check_lone_row(&strip, panel, false);
+    check_lone_row(&strip, panel, bits == 4);
   }
+}
+
+static void strips_of_halves_decode_and_multiply(void) {
+  const fer_low_bit_routines* routines = FER_SIMD_FOR(fer_low_bits, isa);
+  static uint32_t halves[SIZE / 2];
+  static float panel[SIZE];
+  fer_convert(FER_FLOAT16, halves, FER_FLOAT32, others, SIZE);
+  const fer_low_bit_strip strip = {16, routines->width, DEPTH, .words = halves};
+  routines->decode(&strip, 0, DEPTH, panel);
+  for (int index = 0; index < DEPTH * routines->width; index++) {
+    CHECK_NEAR(panel[index], others[index], others[index] / 2048);
+  }
+  check_lone_row(&strip, panel, false);
 }
 
 enum { HIDDEN = 37 };
@@ -273,6 +301,7 @@ int main(void) {
     RUN(tiles_are_finished_in_each_type);
     RUN(floats_become_bytes_and_come_back);
     RUN(strips_of_few_bits_decode_and_multiply);
+    RUN(strips_of_halves_decode_and_multiply);
     RUN(cells_follow_their_equations);
     RUN(heads_rotate_and_blend);
   }
