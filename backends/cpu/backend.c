@@ -46,6 +46,7 @@ static const fer_pass passes[] = {
     fer_narrow_to_bfloat16,
 #endif
     fer_fuse_convolutions,
+    fer_fuse_shuffles,
     fer_fuse_norm_skips,
     NULL,
     // clang-format on

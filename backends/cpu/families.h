@@ -8,6 +8,7 @@ extern const fer_kernel fer_cpu_sequence_kernels[];
 extern const fer_kernel fer_cpu_random_kernels[];
 extern const fer_kernel fer_cpu_signal_kernels[];
 extern const fer_kernel fer_cpu_movement_kernels[];
+extern const fer_kernel fer_cpu_regroup_kernels[];
 extern const fer_kernel fer_cpu_pad_kernels[];
 extern const fer_kernel fer_cpu_filling_kernels[];
 extern const fer_kernel fer_cpu_gather_kernels[];

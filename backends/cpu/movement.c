@@ -5,6 +5,8 @@
 #include "core/ops/reshaping.h"
 #include "core/runtime/call_facts.h"
 
+enum { MANY_ROWS = 64 };
+
 static fer_status shape_run(fer_call* call) {
   const fer_shape* shape = &call->inputs[0].shape;
   int64_t* output = call->outputs[0].data;
@@ -88,8 +90,29 @@ static fer_status concat_reshape(fer_call* call) {
   return FER_OK;
 }
 
+static void concatenate_rows(void* context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const fer_call* call = context;
+  const partition* parts = call->prepared;
+  const int64_t size = parts->element_size;
+  char* to = (char*)call->outputs[0].data + (begin * parts->width * size);
+  for (int index = 0; index < call->input_count; index++) {
+    const int64_t width = call->inputs[index].count / parts->rows;
+    fer_copy copy;
+    fer_copy_of_rows(&copy, end - begin, width, width, parts->width);
+    copy.from_offset = begin * width;
+    fer_cpu_copy(NULL, &copy, (size_t)size, to, call->inputs[index].data);
+    to += width * size;
+  }
+}
+
+/* With many rows, a thread does all the parts of its own, and shares no lines with another. */
 static fer_status concat_run(fer_call* call) {
   const partition* parts = call->prepared;
+  if (parts->rows >= MANY_ROWS) {
+    fer_threads_split(call->threads, parts->rows, 2 * parts->width, concatenate_rows, call);
+    return FER_OK;
+  }
   char* to = call->outputs[0].data;
   for (int index = 0; index < call->input_count; index++) {
     const int64_t width = call->inputs[index].count / parts->rows;

@@ -12,6 +12,7 @@ static const fer_kernel* const families[] = {
     fer_cpu_random_kernels,
     fer_cpu_signal_kernels,
     fer_cpu_movement_kernels,
+    fer_cpu_regroup_kernels,
     fer_cpu_pad_kernels,
     fer_cpu_filling_kernels,
     fer_cpu_gather_kernels,

@@ -21,6 +21,7 @@ extern const fer_op fer_packing_ops[];
 extern const fer_op fer_resize_ops[];
 extern const fer_op fer_convolution_ops[];
 extern const fer_op fer_chain_ops[];
+extern const fer_op fer_regroup_ops[];
 extern const fer_op fer_matmul_ops[];
 extern const fer_op fer_pooling_ops[];
 extern const fer_op fer_compact_ops[];

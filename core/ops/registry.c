@@ -22,6 +22,7 @@ static const fer_op* const families[] = {
     fer_resize_ops,
     fer_convolution_ops,
     fer_chain_ops,
+    fer_regroup_ops,
     fer_matmul_ops,
     fer_compact_ops,
     fer_pooling_ops,

@@ -13,6 +13,9 @@ fer_status fer_lay_out_channels_last(const fer_compiler* compiler, fer_graph* gr
 fer_status fer_fuse_matmul_operands(const fer_compiler* compiler, fer_graph* graph);
 fer_status fer_fuse_epilogues(const fer_compiler* compiler, fer_graph* graph);
 
+/* Makes ferrule.Regroup. It follows the layout. */
+fer_status fer_fuse_shuffles(const fer_compiler* compiler, fer_graph* graph);
+
 /* Makes ferrule.Attention. */
 fer_status fer_fuse_attention(const fer_compiler* compiler, fer_graph* graph);
 

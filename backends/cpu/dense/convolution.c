@@ -1,12 +1,13 @@
 /* The float32 kernels of the fused convolutions, which choose a method for each shape. */
 #include "backends/cpu/dense/chain.h"
+#include "backends/cpu/dense/deconvolution.h"
 #include "backends/cpu/dense/direct.h"
 #include "backends/cpu/dense/winograd.h"
 #include "backends/cpu/families.h"
 #include "backends/cpu/quantised/compact.h"
 #include "backends/cpu/stand_ins.h"
 
-typedef enum method { PLAIN, DIRECT, WINOGRAD, DEPTHWISE } method;
+typedef enum method { PLAIN, DIRECT, WINOGRAD, DEPTHWISE, PHASES } method;
 
 typedef struct convolution_plan {
   fer_plain_convolution plain;
@@ -15,6 +16,7 @@ typedef struct convolution_plan {
     fer_direct_plan direct;
     fer_winograd_plan winograd;
     fer_chain_plan depthwise;
+    fer_phased_plan phases;
     fer_stand_ins stand_ins;
   };
 } convolution_plan;
@@ -23,8 +25,11 @@ static method choose_method(const fer_call* call, const fer_convolution* geometr
   if (geometry->window.rank > 2 || call->inputs[0].count == 0) {
     return PLAIN;
   }
-  if (call->inputs[FER_WEIGHTS_INPUT].dtype == FER_FLOAT32 &&
-      geometry->groups == geometry->input_channels &&
+  const bool has_floats = call->inputs[FER_WEIGHTS_INPUT].dtype == FER_FLOAT32;
+  if (geometry->transposed) {
+    return has_floats && fer_phases_suit(geometry) ? PHASES : PLAIN;
+  }
+  if (has_floats && geometry->groups == geometry->input_channels &&
       geometry->groups == geometry->output_channels && !geometry->planar_input) {
     return DEPTHWISE;
   }
@@ -48,6 +53,8 @@ static fer_status reshape(fer_call* call) {
       return fer_chain_reshape(
           call, &(fer_stage){FER_STAGE_DEPTHWISE, plan->plain.geometry, plan->plain.activation}, 1,
           &plan->depthwise);
+    case PHASES:
+      return fer_phased_reshape(call, &plan->phases);
     default:
       return fer_stand_ins_reshape(call, &plan->stand_ins, fer_plain_convolution_reshape);
   }
@@ -64,6 +71,9 @@ static fer_status run(fer_call* call) {
       return FER_OK;
     case DEPTHWISE:
       fer_chain_run(call, &plan->depthwise);
+      return FER_OK;
+    case PHASES:
+      fer_phased_run(call, &plan->phases);
       return FER_OK;
     default:
       return fer_stand_ins_run(call, &plan->stand_ins, fer_plain_convolution_run);
@@ -104,6 +114,9 @@ static fer_status run_chain(fer_call* call) {
 
 const fer_kernel fer_cpu_dense_convolution_kernels[] = {
     {"ferrule.Convolution", .dtypes = FER_ONLY(FER_FLOAT32),
+     .prepared_size = sizeof(convolution_plan), .in_place_inputs = FER_INPUT(FER_RESIDUAL_INPUT),
+     .unaligned_inputs = FER_INPUT(FER_WEIGHTS_INPUT), .reshape = reshape, .run = run},
+    {"ferrule.Deconvolution", .dtypes = FER_ONLY(FER_FLOAT32),
      .prepared_size = sizeof(convolution_plan), .in_place_inputs = FER_INPUT(FER_RESIDUAL_INPUT),
      .unaligned_inputs = FER_INPUT(FER_WEIGHTS_INPUT), .reshape = reshape, .run = run},
     {"ferrule.CompactConvolution", .accepts = fer_accepts_compact,

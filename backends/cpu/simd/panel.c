@@ -77,13 +77,19 @@ FER_INLINE void add_products(sweep* self, tile_sums sums, int rows, int vectors)
   uintptr_t upcoming = self->upcoming;
   for (; segment < self->segment_offsets + self->segments; segment++) {
     const int64_t end = *segment + product->depth;
+    if (vectors == 1) { /* the loads are the limit, so nothing may be added to them */
+#pragma GCC unroll 4
+      for (int64_t k = *segment; k < end; k++) {
+        add_step(sums, a, k, b, rows, vectors);
+        b = fer_float_at(b, b_step);
+      }
+      continue;
+    }
     for (int64_t k = *segment; k < end; k++) {
       add_step(sums, a, k, b, rows, vectors);
       b = fer_float_at(b, b_step);
-      if (vectors > 1) {
-        __builtin_prefetch((const void*)upcoming, 0, 2);  // NOLINT(performance-no-int-to-ptr)
-        upcoming += self->upcoming_step;
-      }
+      __builtin_prefetch((const void*)upcoming, 0, 2);  // NOLINT(performance-no-int-to-ptr)
+      upcoming += self->upcoming_step;
     }
   }
   self->upcoming = upcoming;

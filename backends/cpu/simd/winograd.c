@@ -89,14 +89,13 @@ static void transform_patch(const float* image, const fer_patch* patch, float* t
   }
 }
 
+/* Horner's form takes two more steps than sharing the even terms, and fewer registers. */
 FER_INLINE void spread_taps(const fer_vector* taps, fer_vector* out) {
-  const fer_vector near_even = add_scaled(taps[0], NEAR_2, taps[2]);
-  const fer_vector far_even = add_scaled(taps[0], FAR_2, taps[2]);
   out[0] = taps[0];
-  out[1] = add_scaled(near_even, NEAR, taps[1]);
-  out[2] = near_even - (taps[1] * NEAR);
-  out[3] = add_scaled(far_even, FAR, taps[1]);
-  out[4] = far_even - (taps[1] * FAR);
+  out[1] = add_scaled(taps[0], NEAR, add_scaled(taps[1], NEAR, taps[2]));
+  out[2] = add_scaled(taps[0], NEAR, add_scaled(-taps[1], NEAR, taps[2]));
+  out[3] = add_scaled(taps[0], FAR, add_scaled(taps[1], FAR, taps[2]));
+  out[4] = add_scaled(taps[0], FAR, add_scaled(-taps[1], FAR, taps[2]));
   out[5] = taps[2];
 }
 

@@ -54,6 +54,15 @@ CONVOLUTIONS = {
         ((2, 70, 200), (70, 1, 31), {"pads": [15, 15]}),
     ],
 }
+DECONVOLUTIONS = [
+    ((2, 19, 9, 31), (19, 70, 4, 4), {"strides": [2, 2], **SAME}),
+    ((1, 300, 3, 4), (300, 9, 3, 3), {"strides": [2, 2], "output_padding": [1, 1], **SAME}),
+    ((3, 5, 8, 7), (5, 17, 2, 5), {"strides": [3, 2], "pads": [0, 3, 1, 0]}),
+    ((1, 1, 6, 5), (1, 8, 3, 3), {}),
+    ((2, 12, 6, 5), (12, 11, 3, 2), {"strides": [2, 1], "group": 3}),
+    ((1, 37, 450), (37, 24, 16), {"strides": [8], "pads": [4, 4]}),
+    ((1, 7, 1, 33), (7, 8, 1, 3), {"strides": [1, 2], "auto_pad": "SAME_UPPER"}),
+]
 CASES = [(method, *case) for method, cases in CONVOLUTIONS.items() for case in cases]
 
 
@@ -68,19 +77,71 @@ def filters(*shape):
     return random(*shape) / np.float32(np.prod(shape[1:]) ** 0.5)
 
 
-@pytest.mark.parametrize(("method", "x", "w", "attributes"), CASES)
-def test_convolution_with_each_epilogue(method, x, w, attributes):
-    attributes = {"group": x[1] // w[1], **attributes}
+def kernels_with_each_epilogue(op, x, w, outputs, attributes):
     nodes = [
-        node("Conv", "x w", "first", **attributes),
+        node(op, "x w", "first", **attributes),
         node("Relu", "first", "residual"),
-        node("Conv", "x v b", "second", **attributes),
+        node(op, "x v b", "second", **attributes),
         node("Add", "second residual", "sum"),
         node("Tanh", "sum", "y"),
     ]
-    constants = {"w": filters(*w), "v": filters(*w), "b": random(w[0])}
-    kernels = kernels_of(nodes, random(*x), constants)
+    constants = {"w": filters(*w), "v": filters(*w), "b": random(outputs)}
+    return kernels_of(nodes, random(*x), constants)
+
+
+@pytest.mark.parametrize(("method", "x", "w", "attributes"), CASES)
+def test_convolution_with_each_epilogue(method, x, w, attributes):
+    kernels = kernels_with_each_epilogue("Conv", x, w, w[0], {"group": x[1] // w[1], **attributes})
     assert kernels.count(("ferrule.Convolution", f"builtin:{method}")) == 2
+
+
+@pytest.mark.parametrize(("x", "w", "attributes"), DECONVOLUTIONS)
+def test_deconvolution_with_each_epilogue(x, w, attributes):
+    outputs = w[1] * attributes.get("group", 1)
+    kernels = kernels_with_each_epilogue("ConvTranspose", x, w, outputs, attributes)
+    assert kernels.count(("ferrule.Deconvolution", "builtin:phases")) == 2
+
+
+def shuffle_nodes(width, picks):
+    """Joins two functions of x along the last axis, and adds up what `picks` take of "joined"."""
+    nodes = [node("Neg", "x", "a"), node("Concat", "a x", "joined", axis=-1), *picks]
+    bounds = {"zero": 0, "one": 1, "two": 2, "last": -1, "back": -width, "end": 2**62}
+    constants = {name: np.array([value]) for name, value in bounds.items()}
+    constants["order"] = np.random.default_rng(0).permutation(2 * width) - width
+    constants["halves"] = np.array([width, width])
+    used = {name for each in picks for name in each.input}
+    return [*nodes, node("Sub", "p q", "y")], {name: constants[name] for name in constants.keys() & used}
+
+
+SHUFFLES = {
+    "dealt": [
+        node("Slice", "joined zero end last two", "p"),
+        node("Slice", "joined one end last two", "q"),
+    ],
+    "gathered and split": [
+        node("Gather", "joined order", "mixed", axis=2),
+        node("Split", "mixed halves", "p q", axis=-1),
+    ],
+    "read whole too": [
+        node("Slice", "joined back end two", "p"),
+        node("ReduceMax", "joined last", "q"),
+    ],
+}
+
+
+@pytest.mark.parametrize("width", [1, 3, 24, 37])
+@pytest.mark.parametrize("picks", SHUFFLES.values(), ids=SHUFFLES)
+def test_a_shuffle_is_one_pass(width, picks):
+    nodes, constants = shuffle_nodes(width, picks)
+    ops = {op for op, _ in kernels_of(nodes, random(3, 331, width), constants)}
+    assert ops - {"Neg", "Sub", "ReduceMax"} == {"ferrule.Regroup"}
+
+
+@pytest.mark.parametrize("operands", ["joined one end one", "joined last zero last last"])
+def test_a_slice_of_another_axis_or_backwards_is_no_shuffle(operands):
+    nodes, constants = shuffle_nodes(5, [node("Slice", operands, "p"), node("Abs", "p", "q")])
+    ops = {op for op, _ in kernels_of(nodes, random(2, 4, 5), constants)}
+    assert {"Concat", "Slice"} <= ops
 
 
 @pytest.mark.parametrize("channels", [1, 3, 4])
