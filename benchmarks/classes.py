@@ -7,7 +7,9 @@ import argparse
 import math
 import statistics
 import time
+import timeit
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,7 +29,12 @@ class Layer:
 
 
 def convolution(
-    x: tuple[int, ...], outputs: int, kernel: int, stride: int = 1, group: int = 1, dilation: int = 1
+    x: tuple[int, ...],
+    outputs: int,
+    kernel: int,
+    stride: int = 1,
+    group: int = 1,
+    dilation: int = 1,
 ) -> Layer:
     rank = len(x) - 1
     window = {"strides": [stride] * rank, "dilations": [dilation] * rank, "group": group}
@@ -36,9 +43,12 @@ def convolution(
     return Layer("Conv", (1, *x), weights, {"pads": pads, **window})
 
 
-def transposed(x: tuple[int, ...], outputs: int, kernel: int, stride: int, group: int = 1) -> Layer:
+def transposed(
+    x: tuple[int, ...], outputs: int, kernel: int, stride: int, group: int = 1, dilation: int = 1
+) -> Layer:
     rank = len(x) - 1
     window = {"strides": [stride] * rank, "pads": [(kernel - stride) // 2] * 2 * rank}
+    window["dilations"] = [dilation] * rank
     weights = (x[0], outputs // group, *[kernel] * rank)
     return Layer("ConvTranspose", (1, *x), weights, {"group": group, **window})
 
@@ -64,6 +74,7 @@ LAYERS = {
     "transposed, one axis": transposed((256, 200), 128, 16, 8),
     "transposed, few outputs": transposed((64, 64, 64), 3, 4, 2),
     "transposed, depthwise": transposed((64, 28, 28), 64, 4, 2, group=64),
+    "transposed, dilated": transposed((128, 28, 28), 64, 3, 1, dilation=2),
     "MatMul, one row": Layer("MatMul", (1, 2048), (2048, 1000)),
     "MatMul, 128 rows": Layer("MatMul", (128, 768), (768, 3072)),
 }
@@ -81,8 +92,8 @@ def model_of(layer: Layer) -> bytes:
     return bytes(helper.make_model(graph).SerializeToString())
 
 
-def measure(layer: Layer, threads: int, seconds: float) -> tuple[float, float, str]:
-    """Gives the median seconds of the layer's node with each choice, and the default's kernel."""
+def measure(layer: Layer, threads: int, seconds: float) -> list[str]:
+    """Gives the cells of the layer's row."""
     model = model_of(layer)
     feeds = {"x": np.random.default_rng(1).standard_normal(layer.x, np.float32)}
 
@@ -90,16 +101,21 @@ def measure(layer: Layer, threads: int, seconds: float) -> tuple[float, float, s
         return max(session.profile(feeds), key=lambda entry: entry.operations)
 
     sessions = [ferrule.Session(model, threads=threads, cpu_kernels=each) for each in CHOICES]
-    answers = [session.run(feeds)["y"] for session in sessions]
-    np.testing.assert_allclose(*answers, atol=1e-4 * np.abs(answers[0]).max())
+    first_runs = [timeit.timeit(partial(each.run, feeds), number=1) for each in sessions]
+    onednn, builtin = (session.run(feeds)["y"] for session in sessions)
+    np.testing.assert_allclose(builtin, onednn, atol=1e-4 * np.abs(onednn).max())
     times: list[list[float]] = [[], []]
     end = time.perf_counter() + seconds
     while time.perf_counter() < end:
         for session, samples in zip(sessions, times, strict=True):
             # The first runs of a turn share the cores with the other session's spinning threads.
             samples += [node_of(session).seconds for _ in range(6)][3:]
-    default = node_of(ferrule.Session(model, threads=threads)).kernel
-    return statistics.median(times[0]), statistics.median(times[1]), default
+    medians = [statistics.median(samples) for samples in times]
+    return [
+        *(f"{each * 1e3:.2f}" for each in medians),
+        *(f"{theirs / ours:.2f}x" for theirs, ours in (medians, first_runs)),
+        f"`{node_of(ferrule.Session(model, threads=threads)).kernel}`",
+    ]
 
 
 def main() -> None:
@@ -111,12 +127,11 @@ def main() -> None:
     if "onednn" not in cpu.features:
         parser.error("this build has no oneDNN")
     print(f"{cpu.description}; {arguments.threads} threads\n")
-    print("| Class | oneDNN, ms | Built-in, ms | Built-in's speed | Default |")
-    print("| --- | --- | --- | --- | --- |")
+    print("| Class | oneDNN, ms | Built-in, ms | Built-in's speed | In a first run | Default |")
+    print("| --- | ---: | ---: | ---: | ---: | --- |")
     for name, layer in LAYERS.items():
-        onednn, builtin, default = measure(layer, arguments.threads, arguments.seconds)
-        figures = f"{onednn * 1e3:.2f} | {builtin * 1e3:.2f} | {onednn / builtin:.2f}x"
-        print(f"| {name} | {figures} | `{default}` |", flush=True)
+        cells = measure(layer, arguments.threads, arguments.seconds)
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,8 @@ FER_INLINE void fill_rows(fer_picked_vector vector, const float* const* sources,
     const float* from = sources[pick->source] + (row * step) + pick->column;
 #pragma GCC unroll 8
     for (int i = 0; i < rows; i++) {
-      results[i] = fer_vector_pick(fer_vector_load_up_to(from + (i * step), step), lanes, results[i]);
+      results[i] =
+          fer_vector_pick(fer_vector_load_up_to(from + (i * step), step), lanes, results[i]);
     }
   }
 #pragma GCC unroll 8

@@ -28,6 +28,25 @@ def test_convolutions_run_on_onednn_and_the_oracle_does_not(op):
         assert any(kernel.startswith("onednn:") for kernel in kernels) == optimize
 
 
+@pytest.mark.parametrize(
+    ("op", "axes", "attributes", "library"),
+    [
+        ("Conv", 2, {}, "builtin"),
+        ("Conv", 3, {}, "onednn"),
+        ("ConvTranspose", 2, {}, "builtin"),
+        ("ConvTranspose", 2, {"group": 16}, "onednn"),
+        ("ConvTranspose", 2, {"dilations": [1, 2]}, "onednn"),
+    ],
+)
+def test_by_default_each_class_of_shapes_goes_to_the_faster(op, axes, attributes, library):
+    x = random(1, 16, *[6] * axes)
+    weights = random(16, 16 // attributes.get("group", 1), *[3] * axes)
+    model = make_model([node(op, "x w", "y", **attributes)], {"x": x}, "y", {"w": weights})
+    profile = ferrule.Session(model.SerializeToString()).profile({"x": x})
+    (kernel,) = (entry.kernel for entry in profile if "onvolution" in entry.op)
+    assert kernel.startswith(f"{library}:")
+
+
 def test_a_call_that_onednn_does_not_take_says_so():
     session = ferrule.Session(product(random(0, 4)).SerializeToString(), cpu_kernels="onednn")
     assert [entry.kernel for entry in session.profile({"x": random(2, 0)})] == ["builtin"]

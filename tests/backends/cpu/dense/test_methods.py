@@ -110,7 +110,9 @@ def shuffle_nodes(width, picks):
     constants["order"] = np.random.default_rng(0).permutation(2 * width) - width
     constants["halves"] = np.array([width, width])
     used = {name for each in picks for name in each.input}
-    return [*nodes, node("Sub", "p q", "y")], {name: constants[name] for name in constants.keys() & used}
+    return [*nodes, node("Sub", "p q", "y")], {
+        name: constants[name] for name in constants.keys() & used
+    }
 
 
 SHUFFLES = {
