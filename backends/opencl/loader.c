@@ -13,10 +13,19 @@ static const char* const library_names[] = {
     "libPVROCL.so",
     "/vendor/lib64/libOpenCL.so",
     "/system/vendor/lib64/libOpenCL.so",
+    "/system/lib64/libOpenCL.so",
     "/vendor/lib64/egl/libGLES_mali.so",
+    "/system/vendor/lib64/egl/libGLES_mali.so",
+    "/vendor/lib64/libPVROCL.so",
 #endif
     NULL,
 };
+
+#ifdef __ANDROID__
+static const char way_out[] = "not every phone offers OpenCL to apps, so try \"vulkan\"";
+#else
+static const char way_out[] = "install one (ocl-icd-libopencl1 on Debian), and the GPU's driver";
+#endif
 
 static fer_opencl_functions functions;
 static fer_text why_not_loaded;
@@ -45,10 +54,8 @@ fer_status fer_opencl_load(const fer_opencl_functions** out_functions) {
   static fer_once once = FER_ONCE_INIT;
   fer_call_once(&once, load);
   if (why_not_loaded.chars[0] != '\0') {
-    return fer_fail(FER_DEVICE_FAILED,
-                    "no OpenCL 1.2 loader: %s; install one (ocl-icd-libopencl1 on Debian), and the "
-                    "GPU's driver",
-                    why_not_loaded.chars);
+    return fer_fail(FER_DEVICE_FAILED, "no OpenCL 1.2 loader: %s; %s", why_not_loaded.chars,
+                    way_out);
   }
   if (loading_generation != fer_process_generation()) {
     return fer_fail(FER_DEVICE_FAILED,

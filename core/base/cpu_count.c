@@ -83,10 +83,57 @@ int fer_cgroup_cpu_count(const char* membership_path, const char* root) {
   return least < INT_MAX ? (int)least : 0;
 }
 
+/* Little cores are the slowest kind, if that has under `percent` of the fastest's figure in the
+ * file `name`. Gives -1 unless every CPU has that figure. */
+static int count_little_cpus(const char* root, const int* cpus, int count, const char* name,
+                             int percent) {
+  int64_t slowest = INT64_MAX;
+  int64_t fastest = 0;
+  int slowest_count = 0;
+  for (int index = 0; index < count; index++) {
+    char file[64] = "";
+    int64_t figure[2];
+    fer_text_append(file, sizeof file, "cpu%d/%s", cpus[index], name);
+    read_numbers(root, file, figure);
+    if (figure[0] <= 0) {
+      return -1;
+    }
+    slowest_count = figure[0] < slowest ? 1 : slowest_count + (figure[0] == slowest);
+    slowest = fer_min(slowest, figure[0]);
+    fastest = fer_max(fastest, figure[0]);
+  }
+  return slowest < fastest / 100 * percent ? slowest_count : 0;
+}
+
+int fer_big_cpu_count(const char* root, const int* cpus, int count) {
+  /* Capacity is work per second. Older kernels tell only the clock, which differs less. */
+  int little = count_little_cpus(root, cpus, count, "cpu_capacity", 60);
+  if (little < 0) {
+    little = count_little_cpus(root, cpus, count, "cpufreq/cpuinfo_max_freq", 80);
+  }
+  return count - (int)fer_max(little, 0);
+}
+
+/* On a phone, a thread on a little core would hold up the others at the end of every node. */
+static int count_worth_using(const cpu_set_t* allowed) {
+#ifdef __ANDROID__
+  int cpus[CPU_SETSIZE];
+  int count = 0;
+  for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+    if (CPU_ISSET(cpu, allowed)) {
+      cpus[count++] = cpu;
+    }
+  }
+  return fer_big_cpu_count("/sys/devices/system/cpu", cpus, count);
+#else
+  return CPU_COUNT(allowed);
+#endif
+}
+
 int fer_usable_cpu_count(void) {
   cpu_set_t allowed;
   const int64_t count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                            ? CPU_COUNT(&allowed)
+                            ? count_worth_using(&allowed)
                             : sysconf(_SC_NPROCESSORS_ONLN);
   const int quota = fer_cgroup_cpu_count("/proc/self/cgroup", "/sys/fs/cgroup");
   return (int)fer_max(1, quota > 0 ? fer_min(count, quota) : count);

@@ -111,6 +111,37 @@ static void the_least_quota_of_a_group_and_its_ancestors_counts(void) {
   CHECK(chdir("..") == 0 && nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS) == 0);
 }
 
+static int big_cpus_of(const char* name, const int figures[8]) {
+  static const int cpus[] = {0, 1, 2, 3, 4, 5, 6, 7};
+  char folder[] = "cpus-XXXXXX";
+  CHECK(mkdtemp(folder) != NULL);
+  for (int cpu = 0; cpu < 8; cpu++) {
+    char path[128];
+    char text[16];
+    snprintf(path, sizeof path, "%s/cpu%d", folder, cpu);
+    CHECK(mkdir(path, 0700) == 0);
+    snprintf(path, sizeof path, "%s/cpu%d/cpufreq", folder, cpu);
+    CHECK(mkdir(path, 0700) == 0);
+    snprintf(path, sizeof path, "%s/cpu%d/%s", folder, cpu, name);
+    snprintf(text, sizeof text, "%d\n", figures[cpu]);
+    write_file(path, text);
+  }
+  const int count = fer_big_cpu_count(folder, cpus, 8);
+  CHECK(nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS) == 0);
+  return count;
+}
+
+static void little_cores_do_not_count(void) {
+  const char* capacity = "cpu_capacity";
+  const char* clock = "cpufreq/cpuinfo_max_freq";
+  CHECK_EQUAL(big_cpus_of(capacity, (int[]){160, 160, 160, 160, 500, 500, 1024, 1024}), 4);
+  CHECK_EQUAL(big_cpus_of(capacity, (int[]){1024, 1024, 400, 400, 400, 400, 400, 400}), 2);
+  CHECK_EQUAL(big_cpus_of(capacity, (int[]){740, 740, 740, 740, 740, 740, 1024, 1024}), 8);
+  CHECK_EQUAL(big_cpus_of(clock, (int[]){1800, 1800, 1800, 1800, 2400, 2400, 2400, 2800}), 4);
+  CHECK_EQUAL(big_cpus_of(clock, (int[]){2000, 2000, 2000, 2000, 2000, 2000, 2000, 2000}), 8);
+  CHECK_EQUAL(big_cpus_of("online", (int[]){1, 1, 1, 1, 1, 1, 1, 1}), 8);
+}
+
 int main(void) {
   fer_pool* pool = NULL;
   CHECK_EQUAL(fer_pool_new(NULL, 0, &pool), FER_OK);
@@ -120,6 +151,7 @@ int main(void) {
   RUN(two_threads_can_start_jobs_at_once);
   RUN(sleeping_workers_all_wake_for_a_job);
   RUN(the_least_quota_of_a_group_and_its_ancestors_counts);
+  RUN(little_cores_do_not_count);
   fer_release(threads);
   fer_release(pool);
   return 0;
