@@ -3,6 +3,9 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "core/base/platform.h"
+#include "core/base/signals.h"
+
 enum { MOST_PLATFORMS = 16, MOST_DEVICES = 64, LONGEST_VERSION = 1024 };
 
 typedef enum rank { DISCRETE, INTEGRATED, SOFTWARE, UNUSABLE } rank;
@@ -54,7 +57,20 @@ static fer_status list_devices(const fer_opencl_functions* cl, device_list* list
   return FER_OK;
 }
 
+static void list_devices_to_start_drivers(void) {
+  const fer_opencl_functions* cl = NULL;
+  device_list list = {0};
+  if (fer_opencl_load(&cl) == FER_OK) {
+    (void)list_devices(cl, &list);
+  }
+}
+
+/* As it starts, PoCL has LLVM take over SIGSEGV and others, which a Java virtual machine needs. */
+static void start_drivers(void) { fer_call_keeping_signals(list_devices_to_start_drivers); }
+
 fer_status fer_opencl_find_device(int number, cl_device_id* out_id) {
+  static fer_once once = FER_ONCE_INIT;
+  fer_call_once(&once, start_drivers);
   const fer_opencl_functions* cl = NULL;
   device_list list = {0};
   rank ranks[MOST_DEVICES];
