@@ -7,7 +7,16 @@ import argparse
 import sys
 from pathlib import Path
 
-from generator import c_entry, c_header, exports, python_glue, python_stub, reference
+from generator import (
+    c_entry,
+    c_header,
+    exports,
+    java_classes,
+    jni_glue,
+    python_glue,
+    python_stub,
+    reference,
+)
 from generator.api import Api
 from generator.reader import read_api
 
@@ -38,6 +47,10 @@ def python_files(api: Api, folder: Path) -> dict[Path, str]:
     }
 
 
+def java_files(api: Api, folder: Path) -> dict[Path, str]:
+    return {folder / f"{name}.java": text for name, text in java_classes.render(api).items()}
+
+
 def is_current(path: Path, text: str) -> bool:
     return path.exists() and path.read_text("utf-8") == text
 
@@ -55,6 +68,8 @@ def main() -> None:
     jobs.add_argument("--check", action="store_true", help="fail if a committed file is stale")
     jobs.add_argument("--library", type=Path, metavar="FOLDER", help="write the library's glue")
     jobs.add_argument("--python", type=Path, metavar="FOLDER", help="write the CPython glue")
+    jobs.add_argument("--jni", type=Path, metavar="FOLDER", help="write the JNI glue")
+    jobs.add_argument("--java", type=Path, metavar="FOLDER", help="write its Java classes")
     parser.add_argument("--without-gpu", action="store_true", help="leave the GPU APIs out of glue")
     arguments = parser.parse_args()
 
@@ -64,6 +79,13 @@ def main() -> None:
         write(library_files(api, arguments.library))
     elif arguments.python:
         write(python_files(api, arguments.python))
+    elif arguments.jni:
+        write({arguments.jni / "generated_glue.c": jni_glue.render(api)})
+    elif arguments.java:
+        classes = java_files(api, arguments.java)
+        for outdated in set(arguments.java.glob("*.java")) - classes.keys():
+            outdated.unlink()
+        write(classes)
     elif not arguments.check:
         write(committed_files(api))
     elif stale := [str(p) for p, text in committed_files(api).items() if not is_current(p, text)]:
