@@ -12,9 +12,9 @@ PYTHON := "$(ENVIRONMENT)/bin/python"
 export PATH := $(ENVIRONMENT)/bin:$(PATH)
 export PYTHONPATH := $(CURDIR)/$(BUILD)/package
 
-C_FILES = $(shell find backends capi core examples python tests \
+C_FILES = $(shell find backends benchmarks capi core examples java python tests \
                        -name '*.[ch]' -o -name '*.cpp' -o -name '*.cc' -o -name '*.inc')
-TYPED_PYTHON := benchmarks capi cmake examples
+TYPED_PYTHON := benchmarks capi cmake examples java
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
@@ -69,7 +69,7 @@ clean:
 DRIVERS ?= $(if $(filter Linux-x86_64,$(shell uname -s)-$(shell uname -m)),$(PYTHON) cmake/drivers.py)
 
 test: lint test-c test-python test-sanitize
-test-more: test-slow test-thread test-allocations test-arm64
+test-more: test-slow test-thread test-allocations test-arm64 test-java
 
 test-c: $(BUILD)/build.ninja
 	cmake --build $(BUILD) -j $(JOBS) --target $(or $(ONLY),ferrule_tests)
@@ -136,6 +136,8 @@ lint-python: build $(call tools,lint) $(call tools,test) $(call tools,demo)
 	MYPYPATH=$(BUILD)/package:capi:cmake mypy $(BUILD)/package/ferrule $(TYPED_PYTHON)
 
 lint-tidy: build $(call tools,lint)
-	@printf '%s\n' $(or $(FILES),$(filter-out %.h %.inc,$(C_FILES))) \
+	@printf '%s\n' $(or $(FILES),$(filter-out %.h %.inc java/%,$(C_FILES))) \
 	  | xargs -P $(JOBS) -n 1 clang-tidy -p $(BUILD) --quiet --extra-arg=-fno-caret-diagnostics \
 	                           "--extra-arg=-I$(CURDIR)/capi/include"
+
+include java/java.mk
