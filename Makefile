@@ -18,7 +18,7 @@ TYPED_PYTHON := benchmarks capi cmake examples java
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: bench-gpu bench-memory fuzz test-allocations
+.PHONY: bench-gpu bench-memory bench-decoding fuzz test-allocations
 .PHONY: build demo bench wheel format clean operator-table test test-more test-c test-sanitize \
         test-thread test-python test-slow test-arm64 emulate-arm64 lint lint-format lint-tidy lint-python lint-generated
 
@@ -50,6 +50,9 @@ bench: build $(call tools,test) $(call tools,peers)
 
 bench-memory: build $(call tools,test)
 	@$(PYTHON) -m benchmarks.memory $(ARGS)
+
+bench-decoding: build $(call tools,test)
+	@$(PYTHON) -m benchmarks.decoding $(ARGS)
 
 bench-gpu: build $(call tools,test)
 	@$(PYTHON) -m benchmarks.gpu $(ARGS)

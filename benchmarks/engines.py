@@ -33,7 +33,7 @@ def load_ferrule(path: str, threads: int, **options: Any) -> Loaded:
     return Loaded(partial(session.run), lambda outputs: list(outputs.values()))
 
 
-def load_onnxruntime(path: str, threads: int, *, as_oracle: bool = False) -> Loaded:
+def onnxruntime_session(path: str, threads: int, *, as_oracle: bool = False) -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
@@ -45,7 +45,11 @@ def load_onnxruntime(path: str, threads: int, *, as_oracle: bool = False) -> Loa
         options.add_session_config_entry("session.x64quantprecision", "1")
         # Its spinning threads would take the CPUs from the engine that is being checked.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+def load_onnxruntime(path: str, threads: int, *, as_oracle: bool = False) -> Loaded:
+    session = onnxruntime_session(path, threads, as_oracle=as_oracle)
     return Loaded(partial(session.run, None), list)
 
 

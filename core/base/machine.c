@@ -69,3 +69,24 @@ bool fer_processor_has_arm_dot_product(void) {
   return false;
 #endif
 }
+
+static bool has_separate_adders;
+
+static void find_adders(void) {
+#ifdef __x86_64__
+  enum { ZEN_3_EXTENDED_FAMILY = 0xa };
+  unsigned version = 0;
+  unsigned vendor = 0;
+  unsigned unused = 0;
+  __get_cpuid(0, &unused, &vendor, &unused, &unused);
+  __get_cpuid(1, &version, &unused, &unused, &unused);
+  has_separate_adders =
+      vendor == signature_AMD_ebx && ((version >> 20) & 0xff) >= ZEN_3_EXTENDED_FAMILY;
+#endif
+}
+
+bool fer_processor_has_separate_adders(void) {
+  static fer_once once = FER_ONCE_INIT;
+  fer_call_once(&once, find_adders);
+  return has_separate_adders;
+}

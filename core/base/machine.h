@@ -15,4 +15,8 @@ int64_t fer_core_cache_bytes(void);
 /* Whether it is an arm64 one with the SDOT instruction. */
 bool fer_processor_has_arm_dot_product(void);
 
+/* Whether it can add two vectors of floats in each cycle beside two fused multiply-adds: Zen 3 and
+ * later. */
+bool fer_processor_has_separate_adders(void);
+
 #endif

@@ -2,7 +2,7 @@
  * run if many rows meet it. The plain kernel packs the rest a panel at a time, as it uses them. */
 #include "backends/cpu/matmul.h"
 
-#include "backends/cpu/dense/product.h"
+#include "backends/cpu/dense/paired.h"
 #include "backends/cpu/families.h"
 
 enum { BLOCK_ROWS = 256 };
@@ -12,6 +12,7 @@ typedef struct matmul_plan {
   bool packed;
   fer_strips weights;
   fer_partition partition;
+  fer_paired_plan paired; /* used if it has rows */
 } matmul_plan;
 
 static fer_status reshape(fer_call* call) {
@@ -27,15 +28,16 @@ static fer_status reshape(fer_call* call) {
   call->label = "builtin:packed";
   FER_TRY(
       fer_pack_weights(call, FER_WEIGHTS_INPUT, fer_layout_of_weights(product), &plan->weights));
+  if (fer_pairs_pay(call, &plan->weights, product->rows)) {
+    call->label = "builtin:paired";
+    return fer_paired_reshape(call, &plan->weights, product->rows, &plan->paired);
+  }
   plan->partition = fer_partition_of(&plan->weights.layout, product->rows, 1, BLOCK_ROWS,
                                      fer_useful_threads(call));
   return FER_OK;
 }
 
-static void multiply_block(void* context, int64_t index, int64_t end, int worker) {
-  (void)end;
-  (void)worker;
-  const fer_call* call = context;
+static fer_panel_product product_of(const fer_call* call) {
   const matmul_plan* plan = call->prepared;
   const fer_product* geometry = &plan->plain.geometry;
   const fer_epilogue epilogue = fer_epilogue_of_call(call, &plan->plain.activation);
@@ -44,6 +46,15 @@ static void multiply_block(void* context, int64_t index, int64_t end, int worker
   product.a = call->inputs[0].data;
   product.a_step = geometry->depth;
   product.alpha = geometry->alpha;
+  return product;
+}
+
+static void multiply_block(void* context, int64_t index, int64_t end, int worker) {
+  (void)end;
+  (void)worker;
+  const fer_call* call = context;
+  const matmul_plan* plan = call->prepared;
+  const fer_panel_product product = product_of(call);
   fer_multiply_block(&product, &plan->weights, 0, fer_partition_block(&plan->partition, index));
 }
 
@@ -51,6 +62,11 @@ static fer_status run(fer_call* call) {
   matmul_plan* plan = call->prepared;
   if (!plan->packed) {
     return fer_plain_matmul_run(call);
+  }
+  if (plan->paired.rows > 0) {
+    const fer_panel_product product = product_of(call);
+    fer_paired_run(call, &plan->paired, &plan->weights, &product);
+    return FER_OK;
   }
   fer_strips_update(call, &plan->weights);
   fer_run_blocks(call, fer_partition_count(&plan->partition), multiply_block, call);

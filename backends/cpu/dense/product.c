@@ -79,7 +79,7 @@ fer_panel_product fer_product_into(const fer_epilogue* epilogue, int64_t columns
   };
 }
 
-static void skip_rows(fer_panel_product* product, int64_t rows) {
+void fer_skip_rows(fer_panel_product* product, int64_t rows) {
   if (product->row_offsets != NULL) {
     product->row_offsets += rows;
   } else {
@@ -89,7 +89,7 @@ static void skip_rows(fer_panel_product* product, int64_t rows) {
   product->c += rows * product->c_step;
 }
 
-static void skip_columns(fer_panel_product* product, int64_t columns) {
+void fer_skip_columns(fer_panel_product* product, int64_t columns) {
   product->bias = product->bias != NULL ? product->bias + columns : NULL;
   product->start = product->start != NULL ? product->start + columns : NULL;
   product->c += columns;
@@ -142,7 +142,7 @@ void fer_multiply_strips(const fer_panel_product* product, const fer_strips* wei
       panel->multiply(&part);
     }
     part.upcoming = fer_float_at(part.upcoming, fetches_weights ? 0 : part.upcoming_floats);
-    skip_columns(&part, part.columns);
+    fer_skip_columns(&part, part.columns);
   }
 }
 
@@ -153,7 +153,7 @@ static void stream_rows(fer_panel_product part, const fer_strips* weights, int64
   for (int64_t left = block.rows; left > 0; left -= part.rows) {
     part.rows = left < 2 * SLICE_ROWS ? left : SLICE_ROWS;
     fer_panel_product next = part;
-    skip_rows(&next, part.rows);
+    fer_skip_rows(&next, part.rows);
     const bool fetches_results = part.row_offsets != NULL || part.c_step >= part.a_step;
     const float* results = next.start != NULL ? next.start : next.c;
     part.upcoming = fetches_results ? results : next.a;
@@ -167,8 +167,8 @@ void fer_multiply_block(const fer_panel_product* product, const fer_strips* weig
                         fer_sector block) {
   fer_panel_product part = *product;
   part.rows = block.rows;
-  skip_rows(&part, block.first_row);
-  skip_columns(&part, block.first_strip * weights->layout.width);
+  fer_skip_rows(&part, block.first_row);
+  fer_skip_columns(&part, block.first_strip * weights->layout.width);
   if (block.rows >= 2 * SLICE_ROWS && block.strips == weights->per_matrix &&
       fer_stays_cached(&weights->layout)) {
     stream_rows(part, weights, matrix, block);

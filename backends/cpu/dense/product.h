@@ -29,6 +29,10 @@ FER_MUST_CHECK fer_status fer_pack_weights(fer_call* call, int input, fer_strip_
 fer_panel_product fer_product_into(const fer_epilogue* epilogue, int64_t columns, int64_t row,
                                    int64_t column);
 
+/* Moves the first row of a product on; or the first column of its bias, start and results. */
+void fer_skip_rows(fer_panel_product* product, int64_t rows);
+void fer_skip_columns(fer_panel_product* product, int64_t columns);
+
 /* Where share `index` starts, when `count` things are dealt evenly into `shares`. */
 static inline int64_t fer_share_start(int64_t count, int64_t shares, int64_t index) {
   return (count / shares * index) + (count % shares * index / shares);

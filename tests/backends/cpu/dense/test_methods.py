@@ -261,7 +261,7 @@ def test_any_row_of_stages_runs_as_chains(seed):
 
 
 @pytest.mark.parametrize("transposed", [0, 1])
-@pytest.mark.parametrize("sizes", [(1, 700, 131), (7, 3, 1), (301, 65, 40), (50, 1100, 200)])
+@pytest.mark.parametrize("sizes", [(1, 700, 131), (7, 3, 1), (301, 65, 40), (50, 1101, 200)])
 def test_matmul_with_packed_weights(sizes, transposed):
     rows, depth, columns = sizes
     weights = filters(columns, depth)
