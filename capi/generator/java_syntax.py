@@ -15,6 +15,7 @@ PACKAGE = "dev.ferrule"
 PUBLIC_RECORDS = {
     "allocator_get_usage_results": "MemoryUsage",
     "allocator_stats": "MemoryStats",
+    "device_measure_peak_results": "PeakRates",
     "estimate_info": "MemoryEstimate",
     "model_info": "ModelInfo",
     "opencl_device_info": "OpenClHandles",

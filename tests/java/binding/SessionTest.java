@@ -125,6 +125,14 @@ class SessionTest {
   }
 
   @Test
+  void cpuComesFirstAndTellsItsPeak() {
+    Device cpu = Device.openAll().get(0);
+    assertEquals("cpu", cpu.name());
+    PeakRates peak = cpu.measurePeak(1);
+    assertTrue(peak.operations() > 0 && peak.bytes() > 0, peak.toString());
+  }
+
+  @Test
   void manyThreadsRunOneSession() {
     try (Session session = open("relu")) {
       IntStream.range(0, 2000)

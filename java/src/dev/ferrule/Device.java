@@ -67,6 +67,11 @@ public final class Device implements AutoCloseable {
     return Native.deviceGetInfo(handle).bytesDownloaded();
   }
 
+  /** Measures the most that this many threads of the CPU do in a second. It takes about 0.3 s. */
+  public PeakRates measurePeak(int threads) {
+    return Native.deviceMeasurePeak(handle, threads);
+  }
+
   /** Lets go of the device. What was made on it keeps working. */
   @Override
   public void close() {
