@@ -91,7 +91,7 @@ test-allocations:
 test-python: build $(call tools,test)
 	$(DRIVERS) $(PYTHON) -m pytest $(ARGS)
 
-test-slow: build $(call tools,test)
+test-slow: build $(call tools,test) $(call tools,demo) $(call tools,ray)
 	$(DRIVERS) $(PYTHON) -m pytest -m slow $(ARGS)
 
 test-arm64:
@@ -110,7 +110,7 @@ FUZZ_MINUTES ?= 20
 
 build/fuzz/seeds: | build $(call tools,test)
 	mkdir -p $@.new
-	FERRULE_SEEDS=$@.new $(PYTHON) -m pytest -p tests.fuzz.seeds -q tests/ops tests/passes tests/formats
+	FERRULE_SEEDS=$(abspath $@.new) $(PYTHON) -m pytest -p tests.fuzz.seeds -q tests/ops tests/passes tests/formats
 	mv $@.new $@
 
 fuzz: build/fuzz/seeds

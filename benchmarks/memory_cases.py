@@ -92,7 +92,8 @@ def _wide(count: int) -> Iterator[onnx.NodeProto]:
     for index in range(half):
         yield helper.make_node("LeakyRelu", ["x"], [f"v{index}"], alpha=float(index))
     for index in range(half):
-        yield helper.make_node("Add", [f"s{index - 1}" if index else "x", f"v{index}"], [f"s{index}"])
+        before = f"s{index - 1}" if index else "x"
+        yield helper.make_node("Add", [before, f"v{index}"], [f"s{index}"])
 
 
 def _stretches(count: int) -> Iterator[onnx.NodeProto]:
@@ -128,7 +129,9 @@ def largest_live_set(model: onnx.ModelProto, feeds: Feeds) -> int:
             varying.update(node.output)
             nodes.append(node)
     names = [name for node in nodes for name in node.output if name]
-    last_use = {name: step for step, node in enumerate(nodes) for name in (*node.output, *node.input)}
+    last_use = {
+        name: step for step, node in enumerate(nodes) for name in (*node.output, *node.input)
+    }
     last_use |= {output.name: len(nodes) for output in model.graph.output}
     opened = onnx.ModelProto()
     opened.CopyFrom(model)

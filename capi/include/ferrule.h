@@ -619,6 +619,8 @@ typedef struct fer_model_info {
   const char* producer;
   /* The version of that tool. */
   const char* producer_version;
+  /* The documentation of its graph. */
+  const char* graph_description;
 } fer_model_info;
 
 /* An input or an output. */

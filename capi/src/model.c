@@ -24,6 +24,7 @@ fer_status fer_api_model_get_info(fer_model* model, fer_model_info* out_info) {
       .name = document->graph_name,
       .domain = document->domain,
       .description = document->description,
+      .graph_description = document->graph_description != NULL ? document->graph_description : "",
       .producer = document->producer,
       .producer_version = document->producer_version,
   };

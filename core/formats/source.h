@@ -74,6 +74,7 @@ typedef struct fer_document {
   const char* graph_name;
   const char* domain;
   const char* description;
+  const char* graph_description; /* or NULL */
   int64_t version;
   int64_t ir_version;
   uint64_t weight_bytes;

@@ -49,10 +49,11 @@ class Allocator:
 
     `limit` is in bytes, or a text such as "512MiB". With `allocate(size, alignment)`, which returns
     an address or None, and `free(address, size)`, the memory comes from the caller. They are called
-    from any thread, and must not use Ferrule.
+    from any thread, and must not use Ferrule. It pickles as an empty pool with the same limit.
     """
 
     device: Device
+    _is_custom = False
 
     def __init__(
         self,
@@ -67,6 +68,7 @@ class Allocator:
             self._handle = _native.allocator_create(self.device._handle, limit_in_bytes(limit))
         elif callable(allocate) and callable(free) and self.device.name == "cpu":
             self._handle = _native.allocator_create_custom(allocate, free, limit_in_bytes(limit))
+            self._is_custom = True
         else:
             raise ArgumentError("`allocate` and `free` are two functions, and are for the CPU")
 
@@ -108,6 +110,11 @@ class Allocator:
     def reset_peak(self) -> None:
         """Lowers every peak to what is in use now."""
         _native.allocator_reset_peak(self._handle)
+
+    def __reduce__(self) -> tuple[type["Allocator"], tuple[Device, int | None]]:
+        if self._is_custom:
+            raise TypeError("cannot pickle an allocator whose memory comes from the caller")
+        return Allocator, (self.device, self.limit)
 
     def __repr__(self) -> str:
         return f"ferrule.Allocator({self.device.name!r}, limit={self.limit})"

@@ -43,6 +43,11 @@ class Device:
         """The CPU's most float32 operations in a second, and bytes read from main memory."""
         return _native.device_measure_peak(self._handle, threads)
 
+    def __reduce__(self) -> tuple[type["Device"], tuple[str]]:
+        if "adopted" in self.name:
+            raise TypeError(f"cannot pickle {self.name}, whose handles belong to this process")
+        return Device, (self.name,)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Device) and other.name == self.name
 

@@ -9,6 +9,7 @@ from ferrule._constants import names_by_code
 from ferrule._errors import Problem
 from ferrule._options import Operators, set_memory
 from ferrule._ports import Port, port_of
+from ferrule._recipe import Recipe, Unpicklable, lasting, recipe_of
 
 _PROBLEM_KINDS = names_by_code("PROBLEM_")
 
@@ -22,7 +23,7 @@ class Model:
 
     `source` is a path, bytes or "hf://owner/repository/file.onnx". `external_data` is the folder of
     the model's data files, or a function `(location, offset, size) -> bytes`. Sessions that are
-    given no allocator of their own use `allocator` too.
+    given no allocator of their own use `allocator` too. It pickles as its arguments.
     """
 
     inputs: list[Port]
@@ -35,6 +36,7 @@ class Model:
     name: str
     domain: str
     description: str
+    graph_description: str
     producer: str
     producer_version: str
     version: int
@@ -48,7 +50,8 @@ class Model:
         external_data: _loading.ExternalData | None = None,
         allocator: Allocator | None = None,
     ) -> None:
-        self._adopt(_loading.load(source, _load_options(external_data, allocator)))
+        handle = _loading.load(source, _load_options(external_data, allocator))
+        self._adopt(handle, self._recipe_for(source, external_data, allocator))
 
     @classmethod
     def from_descriptor(
@@ -65,16 +68,30 @@ class Model:
             raise ValueError(f"offset {offset} and length {length} make no range of a file")
         descriptor = file if isinstance(file, int) else file.fileno()
         options = _load_options(external_data, allocator)
-        return cls._of(_native.model_load_descriptor(descriptor, offset, length or 0, options))
+        handle = _native.model_load_descriptor(descriptor, offset, length or 0, options)
+        source = Unpicklable("a model that came from a descriptor; give its path or its bytes")
+        return cls._of(handle, recipe_of(cls, source))
 
     @classmethod
-    def _of(cls, handle: _native.Model) -> Self:
+    def _recipe_for(
+        cls,
+        source: _loading.Source,
+        external_data: _loading.ExternalData | None,
+        allocator: Allocator | None = None,
+    ) -> Recipe:
+        return recipe_of(
+            cls, lasting(source), external_data=lasting(external_data), allocator=allocator
+        )
+
+    @classmethod
+    def _of(cls, handle: _native.Model, recipe: Recipe) -> Self:
         model = cls.__new__(cls)
-        model._adopt(handle)
+        model._adopt(handle, recipe)
         return model
 
-    def _adopt(self, handle: _native.Model) -> None:
+    def _adopt(self, handle: _native.Model, recipe: Recipe) -> None:
         self._handle = handle
+        self._recipe = recipe
         info = _native.model_get_info(handle)
         inputs = [_native.model_get_input(handle, index) for index in range(info.input_count)]
         self.inputs = [port_of(each) for each in inputs if not each.has_default]
@@ -89,6 +106,7 @@ class Model:
         self.name = info.name
         self.domain = info.domain
         self.description = info.description
+        self.graph_description = info.graph_description
         self.producer = info.producer
         self.producer_version = info.producer_version
         self.version = info.version
@@ -101,6 +119,9 @@ class Model:
         if ops is not None:
             ops._add_to(options)
         return list(find_problems(self._handle, options))
+
+    def __reduce__(self) -> Recipe:
+        return self._recipe
 
     def __repr__(self) -> str:
         return f"<ferrule.Model {self.name!r}: {_names(self.inputs)} -> {_names(self.outputs)}>"

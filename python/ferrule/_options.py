@@ -22,6 +22,8 @@ class Operators(Protocol):
 
     def _add_to(self, options: _native.Options) -> None: ...
 
+    def _snapshot(self) -> object: ...
+
 
 def as_allocators(given: Allocator | Iterable[Allocator] | None) -> list[Allocator]:
     allocators = [given] if isinstance(given, Allocator) else list(given or ())

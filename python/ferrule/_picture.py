@@ -10,6 +10,7 @@ from ferrule._constants import codes_by_name
 from ferrule._dtypes import dtype_code
 from ferrule._errors import ArgumentError
 from ferrule._model import Model
+from ferrule._recipe import recipe_of
 
 Factors = float | Sequence[float]
 
@@ -36,8 +37,8 @@ def picture_to_tensor(
         layout: The tensor's axes: "nchw" or "nhwc", with a batch of 1.
         dtype: The tensor's: float32 or float16.
     """
-    create = _native.model_create_picture_to_tensor
-    return _create(create, (pixels, layout, colours), dtype, (height, width), mean, scale)
+    choices = {"pixels": pixels, "layout": layout, "colours": colours}
+    return _create(picture_to_tensor, choices, dtype, (height, width), mean, scale)
 
 
 def tensor_to_picture(
@@ -55,21 +56,28 @@ def tensor_to_picture(
 
     It undoes `picture_to_tensor` with the same keywords. Bytes are clamped, and alpha is 255.
     """
-    create = _native.model_create_tensor_to_picture
-    return _create(create, (pixels, layout, colours), dtype, (height, width), mean, scale)
+    choices = {"pixels": pixels, "layout": layout, "colours": colours}
+    return _create(tensor_to_picture, choices, dtype, (height, width), mean, scale)
 
 
 def _create(
-    create: Callable[..., _native.Model],
-    choices: tuple[str, str, str],
+    maker: Callable[..., Model],
+    choices: dict[str, str],
     dtype: DTypeLike,
     size: tuple[int, int],
     mean: Factors,
     scale: Factors,
 ) -> Model:
-    codes = map(_code, ("pixels", "layout", "colours"), choices)
+    create = (
+        _native.model_create_picture_to_tensor
+        if maker is picture_to_tensor
+        else _native.model_create_tensor_to_picture
+    )
+    codes = [_code(keyword, name) for keyword, name in choices.items()]
     factors = (np.ravel(mean).tolist(), np.ravel(scale).tolist())
-    return Model._of(create(*codes, dtype_code(np.dtype(dtype)), *size, *factors, None))
+    handle = create(*codes, dtype_code(np.dtype(dtype)), *size, *factors, None)
+    recipe = recipe_of(maker, *size, mean=factors[0], scale=factors[1], dtype=dtype, **choices)
+    return Model._of(handle, recipe)
 
 
 def _code(keyword: str, name: str) -> int:

@@ -11,6 +11,7 @@ from ferrule._device import Device
 from ferrule._errors import ArgumentError, Error, ModelError, UnsupportedError
 from ferrule._model import Model, find_problems
 from ferrule._ports import Port, Shapes, native_shapes, port_of
+from ferrule._recipe import Recipe, lasting, recipe_of
 from ferrule._run import NodeProfile, Run
 from ferrule._signature import Signature
 from ferrule._state import State, state_handle
@@ -56,10 +57,13 @@ class _Loaded:
     handle: _native.Session
     signature: Signature
     runner: _native.Runner
+    recipe: Recipe
 
 
 class Session:
     """A model made ready to run. Any number of threads may run it at once.
+
+    It pickles as its arguments, so another process loads the model anew.
 
     Args:
         model: A path, bytes, "hf://owner/repository/file.onnx", or a `Model`.
@@ -130,16 +134,38 @@ class Session:
         if ops is not None:
             ops._add_to(options)
 
+        recipe = recipe_of(
+            type(self),
+            lasting(model),
+            device=device,
+            device_map=device_map,
+            fallback=fallback,
+            precision=precision,
+            precision_map=precision_map,
+            cpu_kernels=cpu_kernels,
+            threads=threads,
+            memory_limit=memory_limit,
+            allocators=allocators or None,
+            bounds=bounds,
+            state=state,
+            ops=None if ops is None else ops._snapshot(),
+            cache_dir=lasting(cache_dir),
+            tune=tune,
+            optimize=optimize,
+            external_data=lasting(external_data),
+        )
         if not isinstance(model, Model):
             _loading.set_external_data(options, external_data)
-            model = Model._of(_loading.load(model, options))
+            model = Model._of(
+                _loading.load(model, options), Model._recipe_for(model, external_data)
+            )
         elif external_data is not None:
             raise ArgumentError("a Model has read its external data already; pass it to Model()")
         if bounds is not None:
             _native.options_set_bounds(options, native_shapes(bounds, model.inputs))
-        self._open(model, _create(model, options))
+        self._open(model, _create(model, options), recipe)
 
-    def _open(self, model: Model, handle: _native.Session) -> None:
+    def _open(self, model: Model, handle: _native.Session, recipe: Recipe) -> None:
         signature = Signature(model, handle)
         runner = _native.Runner(
             handle,
@@ -150,7 +176,7 @@ class Session:
             from_value,
             signature.select,
         )
-        self._loaded: _Loaded | None = _Loaded(model, handle, signature, runner)
+        self._loaded: _Loaded | None = _Loaded(model, handle, signature, runner, recipe)
         self.inputs = [port for port in model.inputs if port.name not in signature.state_names]
         self.outputs = [port_of(_native.session_get_output(handle, i)) for i in signature.results]
         self.threads = _native.session_get_info(handle).thread_count
@@ -282,6 +308,9 @@ class Session:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def __reduce__(self) -> Recipe:
+        return self._require_open().recipe
 
     def __repr__(self) -> str:
         loaded = self._loaded

@@ -48,7 +48,8 @@ def main(name, *paths):
     if name == "operators":
         write(name, one_for_each_operator(path.read_bytes() for path in Path(paths[0]).iterdir()))
     else:
-        write(name, list(dict.fromkeys([*read(name), *(Path(path).read_bytes() for path in paths)])))
+        added = [Path(path).read_bytes() for path in paths]
+        write(name, list(dict.fromkeys([*read(name), *added])))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,6 @@ import random
 import re
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 SHARD_COUNT = 96
@@ -30,8 +29,9 @@ def deal(seeds, folder):
 
 def take_turn(fuzzer, shard, findings, seconds):
     """Returns the number of inputs that were tried, and whether the last one did harm."""
-    flags = [f"-runs={RUNS_PER_TURN}", f"-max_total_time={seconds}", f"-artifact_prefix={findings}/"]
-    result = subprocess.run([fuzzer, *FLAGS, *flags, shard], capture_output=True)
+    limits = [f"-runs={RUNS_PER_TURN}", f"-max_total_time={seconds}"]
+    command = [fuzzer, *FLAGS, *limits, f"-artifact_prefix={findings}/", shard]
+    result = subprocess.run(command, capture_output=True)
     log = result.stderr.decode(errors="replace")
     if result.returncode != 0:
         written = re.search(r"Test unit written to (\S+)\n(?!.*Test unit written)", log, re.DOTALL)
@@ -40,6 +40,12 @@ def take_turn(fuzzer, shard, findings, seconds):
         print(report, *re.findall(r"SUMMARY: .*", log), flush=True)
     tried = re.search(r"number_of_executed_units: (\d+)", log)
     return int(tried[1]) if tried else 0, result.returncode != 0
+
+
+def seconds_fuzzed():
+    """In CPU time, so that a busy machine gets as much done."""
+    used = os.times()
+    return used.children_user + used.children_system
 
 
 def main():
@@ -51,20 +57,16 @@ def main():
     findings = arguments.folder / "findings"
     findings.mkdir(exist_ok=True)
     shards = deal(arguments.folder / "seeds", arguments.folder / "corpus" / arguments.fuzzer.name)
-    start = time.monotonic()
     tried = harmful = 0
     for shard in itertools.cycle(shards):
-        seconds = round(start + 60 * arguments.minutes - time.monotonic())
+        seconds = round(60 * arguments.minutes - seconds_fuzzed())
         if seconds <= 0:
             break
         count, did_harm = take_turn(arguments.fuzzer, shard, findings, seconds)
         tried += count
         harmful += did_harm
-    used = os.times()
-    print(
-        f"{arguments.fuzzer.name}: {tried} inputs and {harmful} findings in "
-        f"{time.monotonic() - start:.0f} s, with {used.children_user + used.children_system:.0f} s of CPU"
-    )
+    name = arguments.fuzzer.name
+    print(f"{name}: {tried} inputs and {harmful} findings in {seconds_fuzzed():.0f} s of CPU")
     return int(harmful > 0)
 
 

@@ -1,9 +1,9 @@
 """The picture conversions, against ONNX Runtime's Resize and NumPy."""
 
-import ferrule
 import numpy as np
 import pytest
 
+import ferrule
 from tests.support import node_model, random, run_reference
 
 MEAN = np.float32([123.7, 116.3, 103.5])

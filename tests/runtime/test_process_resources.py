@@ -58,7 +58,8 @@ def switches():
 time.sleep(0.05)
 before = switches()
 time.sleep(0.2)
-print((session.threads, [os.sched_getaffinity(int(each)) for each in workers], switches() != before))
+masks = [os.sched_getaffinity(int(each)) for each in workers]
+print((session.threads, masks, switches() != before))
 """)
     assert (threads, masks, woke) == (len(cpus), [cpus] * (len(cpus) - 1), False)
 

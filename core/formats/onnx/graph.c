@@ -166,6 +166,8 @@ fer_status fer_onnx_read_main_graph(fer_loader* loader, fer_string message,
   FER_TRY(fer_arena_new(arena, document->output_count, &document->outputs));
   FER_TRY(fer_onnx_copy_name(arena, fer_message_bytes(message, ONNX_GRAPH_NAME),
                              &document->graph_name));
+  FER_TRY(fer_onnx_copy_name(arena, fer_message_bytes(message, ONNX_GRAPH_DOC_STRING),
+                             &document->graph_description));
   FER_TRY(define_main_inputs(&scope, message, document));
   return read_body(&scope, message, document->outputs);
 }

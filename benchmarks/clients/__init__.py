@@ -1,0 +1,1 @@
+"""Libraries that were written for ONNX Runtime, run unchanged on it and on Ferrule."""
