@@ -30,7 +30,7 @@ def _model(nodes: list[onnx.NodeProto], shape: list[int | str], **weights: np.nd
         [numpy_helper.from_array(value, name) for name, value in weights.items()],
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=8)
-    return model.SerializeToString()
+    return bytes(model.SerializeToString())
 
 
 def image_network() -> bytes:

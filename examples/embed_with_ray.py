@@ -40,8 +40,8 @@ class Embedder:
 
     def tokens(self, text: str) -> NDArray[np.int64]:
         encoding = self.tokenizer.encode(text)
-        ids = np.asarray(encoding.ids, np.int64)[np.asarray(encoding.attention_mask) == 1]
-        return ids[:MOST_TOKENS]
+        length = min(sum(encoding.attention_mask), MOST_TOKENS)
+        return np.array(encoding.ids[:length], np.int64)
 
     def __call__(self, batch: Batch) -> Batch:
         rows = [self.tokens(text) for text in batch["text"]]

@@ -68,7 +68,7 @@ def _create(
     mean: Factors,
     scale: Factors,
 ) -> Model:
-    create = (
+    create: Callable[..., _native.Model] = (
         _native.model_create_picture_to_tensor
         if maker is picture_to_tensor
         else _native.model_create_tensor_to_picture
