@@ -75,6 +75,34 @@ fer_status fer_call_run_directly(fer_call* call, const fer_kernel* kernel) {
   return status;
 }
 
+/* Where size_t is narrow, this lets a kernel count an operand's bytes in one. */
+static fer_status check_addressable(const fer_node* node, const fer_type* type) {
+  int64_t count = 0;
+  if (sizeof(size_t) >= sizeof(int64_t) || !fer_dtype_is_valid(type->dtype) ||
+      !fer_shape_is_known(&type->shape) || !fer_shape_checked_count(&type->shape, &count) ||
+      fer_dtype_bytes(type->dtype, count) <= SIZE_MAX / 2) {
+    return FER_OK;
+  }
+  const fer_status status =
+      fer_node_fail(node, FER_OUT_OF_MEMORY, "out of memory: %s exceeds the address space",
+                    fer_type_text(type).chars);
+  const uint64_t size = (uint64_t)fer_divide_up(count * fer_dtype_bits(type->dtype), 8);
+  fer_error_current()->shortage = (fer_shortage){
+      .requested = size, .needed = size, .purpose = fer_purpose_name(FER_FOR_ACTIVATIONS)};
+  return status;
+}
+
+static fer_status check_operands(const fer_node* node, const fer_fact* const* inputs,
+                                 const fer_type* outputs) {
+  for (int index = 0; index < node->input_count; index++) {
+    FER_TRY(inputs[index] != NULL ? check_addressable(node, &inputs[index]->type) : FER_OK);
+  }
+  for (int index = 0; index < node->output_count; index++) {
+    FER_TRY(node->outputs[index] != NULL ? check_addressable(node, &outputs[index]) : FER_OK);
+  }
+  return FER_OK;
+}
+
 fer_status fer_infer_concretely(const fer_node* node, const fer_fact* const* inputs,
                                 fer_arena* arena, fer_type** out_types) {
   fer_type* types = NULL;
@@ -88,7 +116,7 @@ fer_status fer_infer_concretely(const fer_node* node, const fer_fact* const* inp
   *out_types = types;
   const fer_status status = fer_infer_shapes(&(fer_inference){node, NULL, inputs, types});
   if (status != FER_INVALID_MODEL) {
-    return status;
+    return status == FER_OK ? check_operands(node, inputs, types) : status;
   }
   fer_error_current()->status = FER_INVALID_INPUT;
   return FER_INVALID_INPUT;

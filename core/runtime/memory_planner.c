@@ -34,6 +34,10 @@ typedef struct packer {
   const fer_lifetime** neighbours;
 } packer;
 
+static fer_status refuse_as_too_large(void) {
+  return fer_fail(FER_OUT_OF_MEMORY, "out of memory: the activations exceed the address space");
+}
+
 static size_t padded(const fer_lifetime* buffer) {
   return fer_round_up(buffer->size, FER_ALIGNMENT);
 }
@@ -155,6 +159,9 @@ static fer_status place_all(packer* self, fer_lifetime* const* buffers, size_t c
   for (size_t index = 0; index < count; index++) {
     fer_lifetime* buffer = buffers[index];
     buffer->offset = find_offset(self, buffer);
+    if (buffer->offset > (SIZE_MAX / 2) - padded(buffer)) {
+      return refuse_as_too_large();
+    }
     FER_TRY(list_buffer(self, buffer));
     if (buffer->offset + padded(buffer) > *out_size) {
       *out_size = buffer->offset + padded(buffer);
@@ -174,16 +181,16 @@ static fer_status attempt(fer_pool* pool, fer_lifetime** buffers, size_t count, 
   return status;
 }
 
-/* Also makes sure that no sum of sizes can overflow. */
+/* Also makes sure that the live set, and so each buffer, is within half the address space. */
 static fer_status find_largest_live_set(fer_arena* temporary, fer_lifetime* const* buffers,
                                         size_t count, int step_count, size_t* out_size) {
   int64_t* changes = NULL;
   FER_TRY(fer_arena_new(temporary, step_count + 1, &changes));
-  size_t total = 0;
+  int64_t total = 0;
   for (size_t index = 0; index < count; index++) {
     const size_t size = padded(buffers[index]);
-    if (!fer_checked_add(total, size, &total) || total > SIZE_MAX / 2) {
-      return fer_fail(FER_OUT_OF_MEMORY, "out of memory: the activations exceed the address space");
+    if (!fer_checked_add(total, size, &total)) {
+      return refuse_as_too_large();
     }
     changes[buffers[index]->first] += (int64_t)size;
     changes[buffers[index]->last + 1] -= (int64_t)size;
@@ -195,7 +202,7 @@ static fer_status find_largest_live_set(fer_arena* temporary, fer_lifetime* cons
     largest = fer_max(largest, live);
   }
   *out_size = (size_t)largest;
-  return FER_OK;
+  return (uint64_t)largest <= SIZE_MAX / 2 ? FER_OK : refuse_as_too_large();
 }
 
 fer_status fer_plan_memory(fer_arena* temporary, fer_lifetime* const* buffers, size_t count,
