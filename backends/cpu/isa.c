@@ -95,6 +95,8 @@ bool fer_cpu_has_byte_dot(fer_isa isa) {
 const char* fer_isa_name(fer_isa isa) {
 #if defined(__aarch64__)
   static const char* const names[] = {"neon"};
+#elif defined(__wasm_simd128__)
+  static const char* const names[] = {"simd128"};
 #else
   static const char* const names[] = {"portable", "avx2", "avx512"};
 #endif

@@ -79,6 +79,8 @@ FER_INLINE fer_int_vector fer_vector_to_ints(fer_vector x) {
 #include "backends/cpu/simd/vector_avx2.h"
 #elif defined(__aarch64__)
 #include "backends/cpu/simd/vector_neon.h"
+#elif defined(__wasm_simd128__)
+#include "backends/cpu/simd/vector_wasm.h"
 #else
 #include "backends/cpu/simd/vector_portable.h"
 #endif
