@@ -11,6 +11,11 @@ set(FERRULE_JDK "" CACHE PATH "A JDK, to define the JNI glue with")
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(Compiler)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "wasm32")
+  add_subdirectory(js-wasm)
+  return()
+endif()
+
 include(Fetch)
 include(OneDNN)
 include(Engine)

@@ -12,7 +12,7 @@ PYTHON := "$(ENVIRONMENT)/bin/python"
 export PATH := $(ENVIRONMENT)/bin:$(PATH)
 export PYTHONPATH := $(CURDIR)/$(BUILD)/package
 
-C_FILES = $(shell find backends benchmarks capi core examples java python tests \
+C_FILES = $(shell find backends benchmarks capi core examples java js-wasm/native python tests \
                        -name '*.[ch]' -o -name '*.cpp' -o -name '*.cc' -o -name '*.inc')
 TYPED_PYTHON := benchmarks capi cmake examples java
 
@@ -72,7 +72,7 @@ clean:
 DRIVERS ?= $(if $(filter Linux-x86_64,$(shell uname -s)-$(shell uname -m)),$(PYTHON) cmake/drivers.py)
 
 test: lint test-c test-python test-sanitize
-test-more: test-slow test-thread test-allocations test-arm64 test-java
+test-more: test-slow test-thread test-allocations test-arm64 test-java test-wasm
 
 test-c: $(BUILD)/build.ninja
 	cmake --build $(BUILD) -j $(JOBS) --target $(or $(ONLY),ferrule_tests)
@@ -100,8 +100,8 @@ test-arm64:
 emulate-arm64: build $(call tools,test)
 	$(MAKE) test-c PRESET=arm64
 	cmake --build build/arm64 -j $(JOBS) --target serve_runs
-	FERRULE_ARM64_SERVER="qemu-aarch64 -L /usr/aarch64-linux-gnu build/arm64/serve_runs" \
-	  $(PYTHON) -m pytest -m arm64 tests/arm64 $(ARGS)
+	FERRULE_SERVER="qemu-aarch64 -L /usr/aarch64-linux-gnu build/arm64/serve_runs" \
+	  $(PYTHON) -m pytest -m cross tests/cross $(ARGS)
 
 # Fuzzing. The seeds are the models that the tests run.
 
@@ -118,6 +118,8 @@ fuzz: build/fuzz/seeds
 	cmake --build build/fuzz -j $(JOBS) --target ferrule_fuzzers
 	$(PYTHON) tests/fuzz/campaign.py build/fuzz/fuzz_load build/fuzz --minutes $(FUZZ_MINUTES)
 	$(PYTHON) tests/fuzz/campaign.py build/fuzz/fuzz_run build/fuzz --minutes $(FUZZ_MINUTES)
+
+include js-wasm/wasm.mk
 
 # Formatters, linters and type checks
 
@@ -139,7 +141,7 @@ lint-python: build $(call tools,lint) $(call tools,test) $(call tools,demo)
 	MYPYPATH=$(BUILD)/package:capi:cmake mypy $(BUILD)/package/ferrule $(TYPED_PYTHON)
 
 lint-tidy: build $(call tools,lint)
-	@printf '%s\n' $(or $(FILES),$(filter-out %.h %.inc java/%,$(C_FILES))) \
+	@printf '%s\n' $(or $(FILES),$(filter-out %.h %.inc java/% js-wasm/%,$(C_FILES))) \
 	  | xargs -P $(JOBS) -n 1 clang-tidy -p $(BUILD) --quiet --extra-arg=-fno-caret-diagnostics \
 	                           "--extra-arg=-I$(CURDIR)/capi/include"
 

@@ -16,6 +16,8 @@ from generator import (
     python_glue,
     python_stub,
     reference,
+    wasm_glue,
+    wasm_layout,
 )
 from generator.api import Api
 from generator.reader import read_api
@@ -51,6 +53,14 @@ def java_files(api: Api, folder: Path) -> dict[Path, str]:
     return {folder / f"{name}.java": text for name, text in java_classes.render(api).items()}
 
 
+def wasm_files(api: Api, folder: Path) -> dict[Path, str]:
+    return {
+        folder / "native.ts": wasm_glue.render(api),
+        folder / "layouts.c": wasm_layout.render_checks(api),
+        folder / "exports.txt": wasm_layout.render_exports(api),
+    }
+
+
 def is_current(path: Path, text: str) -> bool:
     return path.exists() and path.read_text("utf-8") == text
 
@@ -70,10 +80,11 @@ def main() -> None:
     jobs.add_argument("--python", type=Path, metavar="FOLDER", help="write the CPython glue")
     jobs.add_argument("--jni", type=Path, metavar="FOLDER", help="write the JNI glue")
     jobs.add_argument("--java", type=Path, metavar="FOLDER", help="write its Java classes")
+    jobs.add_argument("--wasm", type=Path, metavar="FOLDER", help="write the WebAssembly glue")
     parser.add_argument("--without-gpu", action="store_true", help="leave the GPU APIs out of glue")
     arguments = parser.parse_args()
 
-    is_glue = bool(arguments.library or arguments.python)
+    is_glue = bool(arguments.library or arguments.python or arguments.wasm)
     api = read_api(ROOT / "capi/description", with_gpu=not (is_glue and arguments.without_gpu))
     if arguments.library:
         write(library_files(api, arguments.library))
@@ -86,6 +97,8 @@ def main() -> None:
         for outdated in set(arguments.java.glob("*.java")) - classes.keys():
             outdated.unlink()
         write(classes)
+    elif arguments.wasm:
+        write(wasm_files(api, arguments.wasm))
     elif not arguments.check:
         write(committed_files(api))
     elif stale := [str(p) for p, text in committed_files(api).items() if not is_current(p, text)]:

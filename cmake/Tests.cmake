@@ -23,7 +23,7 @@ foreach(source IN LISTS test_sources)
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
 endforeach()
 
-add_executable(serve_runs EXCLUDE_FROM_ALL tests/arm64/serve_runs.c)
+add_executable(serve_runs EXCLUDE_FROM_ALL tests/cross/serve_runs.c)
 target_link_libraries(serve_runs PRIVATE ferrule)
 
 # The fuzzers: fuzz_load and fuzz_run, built by the target ferrule_fuzzers.

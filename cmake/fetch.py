@@ -13,6 +13,7 @@ import mmap
 import os
 import shutil
 import struct
+import subprocess
 import sys
 import tempfile
 import tomllib
@@ -112,7 +113,21 @@ def finish_lavapipe(prefix: Path) -> None:
     patch_for_system(prefix / "lib" / layer, prefix / "loader" / layer)
 
 
+def finish_emscripten(prefix: Path) -> None:
+    """Builds the C library for threads that share memory but are not Emscripten's own."""
+    [root] = prefix.glob("lib/emscripten-*")
+    libraries = ["libc-ww", "libcompiler_rt-ww", "libdlmalloc-ww"]
+    command = [sys.executable, str(root / "embuilder.py"), "build", *libraries]
+    environment = os.environ | {"EMCC_SKIP_SANITY_CHECK": "1", "EM_CACHE": str(root / "cache")}
+    subprocess.run(command, env=environment, stdout=sys.stderr, check=True)
+    (prefix / "emscripten").mkdir()
+    (prefix / "emscripten/sysroot").symlink_to(root / "cache/sysroot")
+    shutil.copy(root / "LICENSE", prefix / "emscripten/LICENSE.emscripten")
+    shutil.copy(root / "system/lib/libc/musl/COPYRIGHT", prefix / "emscripten/LICENSE.musl")
+
+
 FINISHERS: dict[str, Callable[[Path], None]] = {
+    "emscripten": finish_emscripten,
     "onednn": finish_onednn,
     "lavapipe": finish_lavapipe,
     "pocl": lambda prefix: set_apart(prefix, "libOpenCL.so.1"),

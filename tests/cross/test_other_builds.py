@@ -1,4 +1,4 @@
-"""The arm64 build gives the references' answers under qemu. `make test-arm64` runs these."""
+"""The arm64 and wasm builds give the references' answers. FERRULE_SERVER starts one of them."""
 
 import os
 import shlex
@@ -10,18 +10,21 @@ from onnx import TensorProto
 import ferrule
 from benchmarks.engines import load_oracle
 from benchmarks.models.catalogue import MODELS
-from tests.arm64.remote import RemoteSession, Server
 from tests.conformance.cases import check_case, load_cases
 from tests.conformance.run import read_misses
+from tests.cross.remote import RemoteSession, Server
 from tests.passes.test_random_graphs import check_graphs
 from tests.support import check_node, random
 from tests.support.paths import path_or_skip
 from tests.support.pitfalls import PITFALLS
 
-SERVER = os.environ.get("FERRULE_ARM64_SERVER", "")
-pytestmark = [pytest.mark.arm64, pytest.mark.skipif(not SERVER, reason="use `make test-arm64`")]
+SERVER = os.environ.get("FERRULE_SERVER", "")
+pytestmark = [
+    pytest.mark.cross,
+    pytest.mark.skipif(not SERVER, reason="use `make test-arm64` or `test-wasm`"),
+]
 
-# The protocol carries tensors of these types. The others have no code that differs on arm64.
+# The protocol carries tensors of these types. The others have no code that differs by target.
 CARRIED = {*range(TensorProto.FLOAT, TensorProto.FLOAT8E5M2FNUZ + 1)} - {TensorProto.STRING}
 
 
@@ -33,7 +36,7 @@ def use_server(monkeypatch, **environment):
 
 
 @pytest.fixture
-def emulated(monkeypatch):
+def served(monkeypatch):
     server = use_server(monkeypatch)
     yield
     server.close()
@@ -44,7 +47,7 @@ def is_carried(case):
     return all(port.type.tensor_type.elem_type in CARRIED for port in ports)
 
 
-def test_node_cases_pass(emulated):
+def test_node_cases_pass(served):
     misses = read_misses()
     cases = [case for case in load_cases() if is_carried(case) and case.name not in misses]
     failures = {}
@@ -57,13 +60,13 @@ def test_node_cases_pass(emulated):
     assert not failures
 
 
-def test_pitfalls_give_the_right_answers(emulated):
+def test_pitfalls_give_the_right_answers(served):
     for pitfall in PITFALLS.values():
         pitfall.check()
 
 
 @pytest.mark.parametrize("first_seed", [0, 50, 100])
-def test_random_graphs_keep_their_answers(emulated, first_seed):
+def test_random_graphs_keep_their_answers(served, first_seed):
     check_graphs(first_seed)
 
 
@@ -78,7 +81,7 @@ def test_integer_products_are_exact_with_and_without_sdot(monkeypatch, processor
 
 
 @pytest.mark.parametrize("name", ["mobilenetv2", "ultraface"])
-def test_real_model_agrees(emulated, name):
+def test_real_model_agrees(served, name):
     model = MODELS[name]
     path, feeds = path_or_skip(model.path), model.inputs()
     actual = list(ferrule.Session(path.read_bytes()).run(feeds).values())

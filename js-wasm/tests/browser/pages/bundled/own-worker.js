@@ -1,0 +1,5 @@
+import * as ferrule from "ferrule";
+
+import { answerParent } from "../report.js";
+
+answerParent(ferrule);
