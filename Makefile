@@ -91,7 +91,7 @@ test-allocations:
 test-python: build $(call tools,test)
 	$(DRIVERS) $(PYTHON) -m pytest $(ARGS)
 
-test-slow: build $(call tools,test) $(call tools,demo) $(call tools,ray)
+test-slow: build $(call tools,test) $(call tools,demo) $(call tools,ray) $(call tools,peers)
 	$(DRIVERS) $(PYTHON) -m pytest -m slow $(ARGS)
 
 test-arm64:
@@ -118,6 +118,8 @@ fuzz: build/fuzz/seeds
 	cmake --build build/fuzz -j $(JOBS) --target ferrule_fuzzers
 	$(PYTHON) tests/fuzz/campaign.py build/fuzz/fuzz_load build/fuzz --minutes $(FUZZ_MINUTES)
 	$(PYTHON) tests/fuzz/campaign.py build/fuzz/fuzz_run build/fuzz --minutes $(FUZZ_MINUTES)
+	$(PYTHON) -m tests.fuzz.archive unpack ncnn build/fuzz/ncnn/seeds
+	$(PYTHON) tests/fuzz/campaign.py build/fuzz/fuzz_ncnn build/fuzz/ncnn --minutes $(FUZZ_MINUTES)
 
 include js-wasm/wasm.mk
 

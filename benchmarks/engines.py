@@ -90,6 +90,7 @@ def load_mnn(path: str, threads: int, outputs: list[str]) -> Loaded:
 
 
 def load_ncnn(path: str, threads: int) -> Loaded:
+    """Takes and gives tensors by name, with no batch axis."""
     import ncnn
 
     net = ncnn.Net()
@@ -97,16 +98,34 @@ def load_ncnn(path: str, threads: int) -> Loaded:
     for narrow in ("fp16_packed", "fp16_storage", "fp16_arithmetic", "bf16_storage"):
         setattr(net.opt, f"use_{narrow}", False)
     if net.load_param(path) != 0 or net.load_model(path.removesuffix("param") + "bin") != 0:
-        raise RuntimeError("it cannot load what its converter wrote")
-    names = sorted(net.output_names())
+        raise RuntimeError("it cannot load the model")
+    names = net.output_names()
 
-    def run(feeds: Feeds) -> list[Array]:
-        (array,) = feeds.values()
+    def extract(extractor: Any, name: str) -> Array:
+        status, blob = extractor.extract(name)
+        if status != 0:
+            raise RuntimeError(f"it cannot compute {name}")
+        # A detector that finds nothing gives no blob.
+        return np.zeros((0, 6), np.float32) if blob.empty() else np.array(blob)
+
+    def run(feeds: Feeds) -> Feeds:
         with net.create_extractor() as extractor:
-            extractor.input("in0", ncnn.Mat(array[0]))
-            return [np.array(extractor.extract(name)[1])[None] for name in names]
+            for name, array in feeds.items():
+                extractor.input(name, ncnn.Mat(array).clone())
+            return {name: extract(extractor, name) for name in names}
 
-    return Loaded(run, list)
+    return Loaded(run, lambda outputs: list(outputs.values()))
+
+
+def load_ncnn_converted(path: str, threads: int) -> Loaded:
+    """Runs what pnnx made of an ONNX model, on that model's batch of one."""
+    engine = load_ncnn(path, threads)
+
+    def run(feeds: Feeds) -> Any:
+        (array,) = feeds.values()
+        return engine.run({"in0": array[0]})
+
+    return Loaded(run, lambda outputs: [outputs[name][None] for name in sorted(outputs)])
 
 
 # The source of right answers, which is never timed.
@@ -116,7 +135,7 @@ PEERS: dict[str, Callable[..., Loaded]] = {
     REFERENCE: load_onnxruntime,
     "openvino": load_openvino,
     "mnn": load_mnn,
-    "ncnn": load_ncnn,
+    "ncnn": load_ncnn_converted,
 }
 # The first runs what a build without oneDNN runs.
 VARIANTS = {

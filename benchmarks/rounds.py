@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.conversions import ConversionError, converted
-from benchmarks.engines import ENGINES, PEERS, load_oracle
+from benchmarks.engines import ENGINES, PEERS, load_ncnn, load_oracle
 from benchmarks.models.agreement import LOW_PRECISION, Agreement
 from benchmarks.process import EngineError, Worker, answers_of
 from benchmarks.worker import Job, Result
@@ -98,8 +98,14 @@ def output_names(path: str) -> list[str]:
     return [port.name for port in ferrule.Model(path).outputs]
 
 
+def is_ncnn(path: str) -> bool:
+    return path.endswith(".param")
+
+
 def timed_job(engine: str, job: Job, settings: Settings) -> Job:
     load = ENGINES[engine]
+    if engine == "ncnn" and is_ncnn(job.path):
+        return replace(job, load=load_ncnn)
     if engine == "mnn":
         load = partial(load, outputs=output_names(job.path))
     elif engine not in PEERS:
@@ -110,7 +116,9 @@ def timed_job(engine: str, job: Job, settings: Settings) -> Job:
 
 def compare(workload: Workload, settings: Settings) -> dict[str, Outcome]:
     # The oracle goes first, which also brings the file into the page cache for every engine.
-    job = Job(load_oracle, str(workload.model.path()), workload.feeds(), settings.threads)
+    path = str(workload.model.path())
+    oracle = load_ncnn if is_ncnn(path) else load_oracle
+    job = Job(oracle, path, workload.feeds(), settings.threads)
     expected = answers_of(job)
     outcomes = {name: Outcome() for name in settings.engines if name not in workload.left_out}
     entrants = []

@@ -6,6 +6,7 @@ import numpy as np
 
 from benchmarks.models.catalogue import MODELS, Model
 from benchmarks.models.inputs import Feeds
+from benchmarks.models.ncnn_models import NCNN_MODELS
 
 
 @dataclass(frozen=True)
@@ -38,4 +39,8 @@ WORKLOADS = {name: Workload(model) for name, model in MODELS.items()} | {
     "minilm-sentences": Workload(
         MODELS["minilm"], tuple({"length": length} for length in SENTENCE_LENGTHS), LONG, turns=2
     ),
+}
+WORKLOADS |= {
+    name: Workload(model, left_out=("onnxruntime", "openvino", "mnn"))
+    for name, model in NCNN_MODELS.items()
 }

@@ -26,11 +26,14 @@ endforeach()
 add_executable(serve_runs EXCLUDE_FROM_ALL tests/cross/serve_runs.c)
 target_link_libraries(serve_runs PRIVATE ferrule)
 
-# The fuzzers: fuzz_load and fuzz_run, built by the target ferrule_fuzzers.
+# The fuzzers: fuzz_load, fuzz_run and fuzz_ncnn, built by the target ferrule_fuzzers.
 if(FERRULE_SANITIZERS MATCHES "fuzzer")
   add_custom_target(ferrule_fuzzers)
-  foreach(name fuzz_load fuzz_run)
-    add_executable(${name} EXCLUDE_FROM_ALL tests/fuzz/fuzzer.c tests/fuzz/mutator.c)
+  foreach(name fuzz_load fuzz_run fuzz_ncnn)
+    add_executable(${name} EXCLUDE_FROM_ALL tests/fuzz/fuzzer.c)
+    if(NOT name STREQUAL "fuzz_ncnn")
+      target_sources(${name} PRIVATE tests/fuzz/mutator.c)
+    endif()
     target_compile_definitions(${name} PRIVATE FUZZ_TARGET=${name})
     target_link_libraries(${name} PRIVATE ferrule_test_support)
     target_link_options(${name} PRIVATE -fsanitize=fuzzer)

@@ -60,6 +60,14 @@ fer_status fer_api_model_load_bytes(const void* data, uint64_t data_size, fer_op
   return load(bytes_source(data, data_size), options, out_model);
 }
 
+fer_status fer_api_model_load_ncnn(const void* param, uint64_t param_size, const void* weights,
+                                   uint64_t weights_size, fer_options* options,
+                                   fer_model** out_model) {
+  fer_source source = bytes_source(param, param_size);
+  source.weights = (fer_string){weights != NULL ? weights : "", (size_t)weights_size};
+  return load(source, options, out_model);
+}
+
 fer_status fer_api_model_load_descriptor(int32_t descriptor, uint64_t offset, uint64_t length,
                                          fer_options* options, fer_model** out_model) {
   const fer_source source = {

@@ -4,6 +4,7 @@
 #include "bodies.h"
 #include "capi/src/entry.h"
 #include "capi/src/op_call.h"
+#include "core/graph/line.h"
 
 static fer_attribute_type type_of(const fer_attribute* attribute) {
   static const fer_attribute_type types[] = {
@@ -28,7 +29,7 @@ fer_status fer_api_op_call_get_attribute(fer_op_call* call, uint64_t index,
                                          fer_attribute_info* out_info) {
   uint64_t count = 0;
   for (const fer_attribute* item = call->node->attributes; item != NULL; item = item->next) {
-    if (count++ == index) {
+    if (!fer_attribute_is_line(item) && count++ == index) {
       describe(item, out_info);
     }
   }

@@ -7,6 +7,7 @@
 #include "bodies.h"
 #include "capi/src/entry.h"
 #include "core/base/checked.h"
+#include "core/graph/line.h"
 
 static fer_status require_step(const fer_op_call* call, int steps, const char* function,
                                const char* allowed) {
@@ -21,7 +22,7 @@ fer_status fer_api_op_call_get_info(fer_op_call* call, fer_op_call_info* out_inf
   out_info->input_count = (uint64_t)call->node->input_count;
   out_info->output_count = (uint64_t)call->node->output_count;
   for (const fer_attribute* item = call->node->attributes; item != NULL; item = item->next) {
-    out_info->attribute_count++;
+    out_info->attribute_count += !fer_attribute_is_line(item);
   }
   out_info->thread_count = fer_threads_count(call->call != NULL ? call->call->threads : NULL);
   out_info->scratch = call->step == FER_STEP_RUN ? call->call->scratch : NULL;

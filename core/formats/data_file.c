@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "core/base/file.h"
-
 /* With its last slash. */
 static size_t folder_length(const char* path) {
   const char* slash = strrchr(path, '/');
@@ -69,4 +67,31 @@ fer_status fer_find_data_file(const fer_source* source, fer_string location, cha
                   "a symbolic link leads out of the model's folder, to \"%s\"; if you trust it, "
                   "copy the file into the folder, or give a reader for external data",
                   out_path);
+}
+
+fer_status fer_refuse_lfs_pointer(fer_string bytes) {
+  static const char start[] = "version https://git-lfs.";
+  if (bytes.size >= sizeof(start) - 1 && memcmp(bytes.bytes, start, sizeof(start) - 1) == 0) {
+    return fer_fail(FER_INVALID_MODEL,
+                    "this is a Git LFS pointer, not the file that it stands for; fetch the file "
+                    "with `git lfs install && git lfs pull` in its repository");
+  }
+  return FER_OK;
+}
+
+fer_status fer_tensor_of_bytes(fer_pool* pool, fer_mapping* mapping, const char* bytes,
+                               const fer_type* type, fer_tensor** out_tensor) {
+  const size_t size = fer_dtype_bytes(type->dtype, fer_shape_count(&type->shape));
+  if (mapping == NULL || size <= FER_SMALL_CONSTANT) {
+    FER_TRY(fer_tensor_new(pool, FER_FOR_WEIGHTS, type->dtype, &type->shape, out_tensor));
+    memcpy((*out_tensor)->data, bytes, size);
+    return FER_OK;
+  }
+  FER_TRY(fer_tensor_new_over(pool, type->dtype, &type->shape, NULL, (void*)bytes, out_tensor));
+  fer_tensor* tensor = *out_tensor;
+  tensor->read_only = true;
+  tensor->mapped = mapping->from_file;
+  tensor->release = fer_release;
+  tensor->owner = fer_retain(mapping);
+  return FER_OK;
 }

@@ -1,12 +1,20 @@
-/* Finds the files that a model names, and keeps it from naming any other. */
+/* The files that hold a model's weights. A model cannot name any other. */
 #ifndef FERRULE_CORE_FORMATS_DATA_FILE_H_
 #define FERRULE_CORE_FORMATS_DATA_FILE_H_
 
+#include "core/base/file.h"
 #include "core/formats/source.h"
 
 /* Gives the real path of `location`, which is relative to the source's folder, in FER_PATH_CAPACITY
  * bytes. Fails if a symbolic link leads to a file that does not belong with the model. */
 FER_MUST_CHECK fer_status fer_find_data_file(const fer_source* source, fer_string location,
                                              char* out_path);
+
+FER_MUST_CHECK fer_status fer_refuse_lfs_pointer(fer_string bytes);
+
+/* A large tensor points into `mapping` and retains it, unless that is NULL. Others are copies. */
+FER_MUST_CHECK fer_status fer_tensor_of_bytes(fer_pool* pool, fer_mapping* mapping,
+                                              const char* bytes, const fer_type* type,
+                                              fer_tensor** out_tensor);
 
 #endif

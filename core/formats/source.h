@@ -32,9 +32,14 @@ typedef struct fer_source {
   uint64_t offset;
   uint64_t size; /* of the bytes, or of the descriptor's range, where 0 means "to the end" */
 
+  fer_string weights; /* an ncnn model's .bin, which is copied; its bytes are NULL if not given */
+
   const char* data_folder; /* for external data; defaults to the folder of `path` */
   fer_data_reader reader;  /* comes before the folder, if `read` is set */
 } fer_source;
+
+/* Only this many inputs may be hints of unknown rank. */
+enum { FER_MAX_UNRANKED_HINTS = 21 };
 
 /* An input or output as the file declares it. */
 typedef struct fer_port {
@@ -42,6 +47,10 @@ typedef struct fer_port {
   fer_type type;                       /* a dimension that is not a number is FER_DIM_UNKNOWN */
   const char* dim_names[FER_MAX_RANK]; /* the file's name for each such one, or NULL */
   fer_tensor* initializer;             /* the default of an optional input, or NULL */
+
+  /* For an ncnn Input, whose shape does not bind a run. If its rank is unknown, it may have 1 to 4
+   * axes, and its edge has a guess. */
+  bool is_hint;
 } fer_port;
 
 typedef struct fer_property {

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/graph/line.h"
+
 fer_status fer_module_new(fer_pool* pool, fer_module** out_module) {
   fer_module* module = NULL;
   FER_TRY(fer_allocate(pool, sizeof *module, FER_FOR_GRAPH, (void*)&module));
@@ -193,6 +195,9 @@ fer_text fer_node_text(const fer_node* node) {
   fer_text text = {""};
   fer_text_append(text.chars, sizeof text.chars, "node \"%.160s\" (%.80s)", node->name,
                   fer_node_plain_type(node));
+  if (fer_node_line(node) != 0) {
+    fer_text_append(text.chars, sizeof text.chars, " on line %d", fer_node_line(node));
+  }
   return text;
 }
 

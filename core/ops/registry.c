@@ -3,6 +3,7 @@
 #include "core/base/platform.h"
 #include "core/base/sort.h"
 #include "core/ops/families.h"
+#include "core/ops/ncnn/layer.h"
 
 static const fer_op* const families[] = {
     // clang-format off
@@ -56,6 +57,17 @@ static const fer_op* const families[] = {
     fer_vendor_low_bit_ops,
     fer_vendor_norm_ops,
     fer_vendor_quantised_ops,
+    fer_ncnn_convolution_ops,
+    fer_ncnn_detection_ops,
+    fer_ncnn_elementwise_ops,
+    fer_ncnn_norm_ops,
+    fer_ncnn_pooling_ops,
+    fer_ncnn_prior_ops,
+    fer_ncnn_product_ops,
+    fer_ncnn_recurrent_ops,
+    fer_ncnn_resize_ops,
+    fer_ncnn_shape_ops,
+    fer_ncnn_slicing_ops,
     NULL,
     // clang-format on
 };

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/base/checked.h"
+#include "core/graph/line.h"
 #include "core/passes/spelling.h"
 
 enum {
@@ -41,8 +42,9 @@ static fer_status new_problem(fer_report* report, fer_cause cause, const fer_nod
   FER_TRY(keep(report, node->name, &problem->node));
   problem->cause = cause;
   problem->opset = node->opset;
+  problem->line = fer_node_line(node);
   const bool suggest = cause == FER_CAUSE_UNKNOWN_OPERATOR && report->count < MAX_SUGGESTIONS;
-  problem->suggestion = suggest ? fer_nearest_op_type(problem->op) : "";
+  problem->suggestion = suggest ? fer_nearest_op_type(problem->op, node->domain) : "";
   *out_problem = problem;
   return FER_OK;
 }
@@ -79,6 +81,9 @@ static void describe(const fer_problem* problem, char* line, size_t capacity) {
       line, capacity, "unknown operator %.80s (domain %.80s, opset %d): %zu node%s, %s\"%.160s\"",
       problem->op, problem->domain[0] != '\0' ? problem->domain : "ai.onnx", problem->opset,
       problem->count, plural(problem->count), problem->count > 1 ? "such as " : "", problem->node);
+  if (problem->line != 0) {
+    fer_text_append(line, capacity, " on line %d", problem->line);
+  }
   if (problem->suggestion[0] != '\0') {
     const bool moved = strchr(problem->suggestion, '.') == NULL && problem->domain[0] != '\0';
     fer_text_append(line, capacity, "; did you mean %s%s?", problem->suggestion,

@@ -18,6 +18,7 @@ typedef struct fer_problem {
   int opset;
   size_t count;
   const char* node;       /* the first such node */
+  int line;               /* its line in a text file, or 0 */
   const char* suggestion; /* a known operator with a near spelling, or "" */
   const char* message;    /* about the first such node */
 } fer_problem;

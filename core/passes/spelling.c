@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "core/base/checked.h"
-#include "core/ops/op.h"
+#include "core/ops/ncnn/layer.h"
 
 enum { MAX_NAME = 63, MAX_EDITS = 3, SHORTEST_ABBREVIATION = 8, FAR = 1000 };
 
@@ -42,7 +42,7 @@ static int64_t distance(const char* name, const char* known) {
   return size >= SHORTEST_ABBREVIATION && strncmp(name, known, size) == 0 ? MAX_EDITS + edits : FAR;
 }
 
-const char* fer_nearest_op_type(const char* name) {
+const char* fer_nearest_op_type(const char* name, const char* domain) {
   static const char private_prefix[] = "ferrule.";
   const char* nearest = "";
   int64_t least = 2 * FAR;
@@ -50,7 +50,10 @@ const char* fer_nearest_op_type(const char* name) {
     const char* type = fer_op_at(i)->type;
     const char* dot = strrchr(type, '.');
     const int64_t score = (2 * distance(name, dot != NULL ? dot + 1 : type)) + (dot != NULL);
-    if (score < least && strncmp(type, private_prefix, sizeof(private_prefix) - 1) != 0) {
+    const bool same_format =
+        fer_text_matches(FER_NCNN_DOMAIN ".*", type) == fer_text_equal(domain, FER_NCNN_DOMAIN);
+    if (score < least && same_format &&
+        strncmp(type, private_prefix, sizeof(private_prefix) - 1) != 0) {
       least = score;
       nearest = type;
     }

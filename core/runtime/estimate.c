@@ -91,7 +91,7 @@ fer_status fer_session_reserve(fer_session* session, const fer_input_shape_entry
                               &session->reservation));
   fer_reservation* outer = fer_reservation_draw_on(session->reservation);
   fer_workspace* workspace = NULL;
-  fer_status status = fer_session_take_workspace(session, false, &workspace);
+  fer_status status = fer_session_take_workspace(session, session->usual.program->form, &workspace);
   if (status == FER_OK) {
     status = fer_rehearse(session, &scenario, workspace, &rehearsal);
     workspace->has_run = true;

@@ -1,6 +1,8 @@
 #include "core/runtime/model.h"
 
-#include "core/formats/onnx/reader.h"
+#include "core/formats/read.h"
+#include "core/ops/ncnn/layer.h"
+#include "core/runtime/input_form.h"
 
 static void destroy_model(void* self) {
   fer_model* model = self;
@@ -34,7 +36,7 @@ fer_status fer_model_new_by(fer_pool* pool, fer_document_writer write, const voi
 }
 
 static fer_status read_source(fer_pool* pool, const void* source, fer_document* out_document) {
-  return fer_onnx_read(pool, source, out_document);
+  return fer_read_document(pool, source, out_document);
 }
 
 fer_status fer_model_new(fer_pool* pool, const fer_source* source, fer_model** out_model) {
@@ -73,16 +75,24 @@ fer_status fer_model_output_index(const fer_model* model, const char* name, int*
                    name, out_index);
 }
 
+static bool shape_fits(const fer_port* port, const fer_shape* given) {
+  const fer_shape binding = fer_port_binding_shape(port);
+  return !fer_shapes_conflict(given, &binding) &&
+         (!port->is_hint || (given->rank >= 1 && given->rank <= FER_NCNN_MAX_RANK));
+}
+
 fer_status fer_port_check(const fer_port* port, const char* what, const fer_type* given) {
   const fer_type* expected = &port->type;
   const bool keys_fit = given->key_dtype == expected->key_dtype || given->key_dtype == FER_NO_DTYPE;
   const bool fits = given->kind == FER_KIND_NOTHING
                         ? expected->optional
                         : given->kind == expected->kind && given->dtype == expected->dtype &&
-                              keys_fit && !fer_shapes_conflict(&given->shape, &expected->shape);
+                              keys_fit && shape_fits(port, &given->shape);
   if (!fits) {
-    return fer_fail(FER_INVALID_INPUT, "%s \"%.200s\": expected %s, got %s", what, port->name,
-                    fer_type_text(expected).chars, fer_type_text(given).chars);
+    const bool is_rank = port->is_hint && given->shape.rank != expected->shape.rank;
+    return fer_fail(FER_INVALID_INPUT, "%s \"%.200s\": expected %s, got %s%s", what, port->name,
+                    fer_type_text(expected).chars, fer_type_text(given).chars,
+                    is_rank ? "; an ncnn blob has 1 to 4 axes, and no batch axis" : "");
   }
   return FER_OK;
 }

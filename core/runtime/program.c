@@ -31,7 +31,8 @@ static fer_status bind_inputs(const fer_program* program) {
     const fer_port* port = &document->inputs[index];
     fer_edge* edge = program->module->main->inputs[index];
     edge->origin = port->name;
-    if (port->initializer != NULL && !program->open_initializers) {
+    edge->fact.type.shape = fer_input_form_shape(document, program->form, index);
+    if (port->initializer != NULL && !program->form.open) {
       fer_edge* constant = NULL;
       FER_TRY(fer_edge_new_constant(program->module, port->name, port->initializer, &constant));
       fer_edge_replace(edge, constant);
@@ -100,7 +101,7 @@ static fer_program* find_alike(const fer_program* wanted) {
   fer_model* model = wanted->model;
   fer_mutex_lock(&model->lock);
   fer_program* found = model->programs;
-  while (found != NULL && !(found->open_initializers == wanted->open_initializers &&
+  while (found != NULL && !(fer_input_forms_equal(found->form, wanted->form) &&
                             fer_configs_compile_alike(&found->config, &wanted->config) &&
                             fer_retain_if_alive(found))) {
     found = found->next;
@@ -121,15 +122,15 @@ static fer_status compile_with_report(fer_program* program, fer_threads* threads
   return status;
 }
 
-static fer_status find_or_compile(fer_model* model, const fer_config* config,
-                                  bool open_initializers, fer_threads* threads,
-                                  fer_program** out_program, fer_report** out_report) {
+static fer_status find_or_compile(fer_model* model, const fer_config* config, fer_input_form form,
+                                  fer_threads* threads, fer_program** out_program,
+                                  fer_report** out_report) {
   fer_program* program = NULL;
   FER_TRY(fer_allocate(config->pool, sizeof *program, FER_FOR_GRAPH, (void*)&program));
   fer_object_init(&program->object, destroy_program);
   program->model = fer_retain(model);
   program->arena = fer_arena_make(config->pool, FER_FOR_GRAPH);
-  program->open_initializers = open_initializers;
+  program->form = form;
   fer_status status = fer_config_copy(config, &program->arena, &program->config);
   fer_program* alike = status == FER_OK ? find_alike(program) : NULL;
   if (status == FER_OK && alike == NULL) {
@@ -143,13 +144,12 @@ static fer_status find_or_compile(fer_model* model, const fer_config* config,
   return status;
 }
 
-fer_status fer_program_get(fer_model* model, const fer_config* config, bool open_initializers,
+fer_status fer_program_get(fer_model* model, const fer_config* config, fer_input_form form,
                            fer_threads* threads, fer_program** out_program,
                            fer_report** out_report) {
   fer_meter meter;
   fer_meter_start(&meter);
-  const fer_status status =
-      find_or_compile(model, config, open_initializers, threads, out_program, out_report);
+  const fer_status status = find_or_compile(model, config, form, threads, out_program, out_report);
   fer_meter_stop(&meter);
   FER_TRY(status);
   fer_program* program = *out_program;

@@ -4,6 +4,7 @@
 #define FERRULE_CORE_RUNTIME_PROGRAM_H_
 
 #include "core/runtime/carry.h"
+#include "core/runtime/input_form.h"
 #include "core/runtime/placement.h"
 #include "core/runtime/routine.h"
 
@@ -12,7 +13,7 @@ typedef struct fer_program {
   fer_model* model;
   fer_arena arena; /* holds the config, and outlives the module */
   fer_config config;
-  bool open_initializers; /* whether inputs with an initializer are inputs here, or constants */
+  fer_input_form form;
   fer_sites sites;
   fer_carries carries;
   fer_module* module;
@@ -24,7 +25,7 @@ typedef struct fer_program {
 
 /* Finds or compiles one. `config` names its pool, and `threads` helps with constant folding. If the
  * model's problems are why it fails and `out_report` is not NULL, that receives them. */
-fer_status fer_program_get(fer_model* model, const fer_config* config, bool open_initializers,
+fer_status fer_program_get(fer_model* model, const fer_config* config, fer_input_form form,
                            fer_threads* threads, fer_program** out_program,
                            fer_report** out_report);
 

@@ -248,6 +248,15 @@ static fer_status take_shapes(const actor* self, const fer_input_shape_entry* sh
                       ports[index].name, fer_shape_text(&type->shape).chars);
     }
     FER_TRY(fer_port_check(&ports[index], "input", type));
+    const fer_shape usual =
+        fer_input_form_shape(&model->document, self->session->usual.program->form, index);
+    if (fer_shapes_conflict(&type->shape, &usual)) {
+      return fer_fail(FER_INVALID_INPUT,
+                      "input \"%.200s\": estimates and bounds are for the shape %s; to have them "
+                      "for %s, declare that in its Input line",
+                      ports[index].name, fer_shape_text(&usual).chars,
+                      fer_shape_text(&type->shape).chars);
+    }
   }
   for (int index = 0; index < model->document.required_input_count; index++) {
     const fer_type* type = &self->slots[index].fact.type;

@@ -5,16 +5,6 @@
 #include "core/runtime/run_state.h"
 #include "core/runtime/transfer.h"
 
-static bool feeds_an_initializer(const fer_run* run) {
-  for (int index = run->document->required_input_count; index < run->document->input_count;
-       index++) {
-    if (run->inputs[index] != NULL) {
-      return true;
-    }
-  }
-  return false;
-}
-
 static fer_status check_overlap(const fer_port* port, const fer_tensor* bound,
                                 const fer_tensor* other, const char* what, const char* name) {
   if (other != NULL && fer_tensors_overlap(bound, other)) {
@@ -249,7 +239,9 @@ static fer_status attempt_with_eviction(fer_run* run, fer_workspace* workspace) 
 
 static fer_status perform(fer_run* run, fer_deferral* deferral) {
   fer_workspace* workspace = NULL;
-  FER_TRY(fer_session_take_workspace(run->session, feeds_an_initializer(run), &workspace));
+  const fer_input_form form =
+      fer_input_form_of_run(run->document, run->session->usual.program->form, run->inputs);
+  FER_TRY(fer_session_take_workspace(run->session, form, &workspace));
   fer_workspace_assign(workspace, &run->control, run->requests);
   workspace->deferral = deferral;
   if (run->state != NULL) {

@@ -1,4 +1,5 @@
 #include "core/base/checked.h"
+#include "core/ops/ncnn/layer.h"
 #include "core/runtime/session_state.h"
 
 static void free_workspaces(fer_workspace* workspace) {
@@ -10,16 +11,25 @@ static void free_workspaces(fer_workspace* workspace) {
 }
 
 static void free_idle(fer_session* session, bool keep_one) {
-  fer_mutex_lock(&session->lock);
-  fer_workspace** first_to_free =
-      keep_one && session->usual.idle != NULL ? &session->usual.idle->next : &session->usual.idle;
-  fer_workspace* usual = *first_to_free;
-  fer_workspace* open = session->open.idle;
-  *first_to_free = NULL;
-  session->open.idle = NULL;
-  fer_mutex_unlock(&session->lock);
-  free_workspaces(usual);
-  free_workspaces(open);
+  for (fer_variant* variant = &session->usual; variant != NULL;) {
+    fer_mutex_lock(&session->lock);
+    const bool keeps = keep_one && variant == &session->usual && variant->idle != NULL;
+    fer_workspace** first_to_free = keeps ? &variant->idle->next : &variant->idle;
+    fer_workspace* idle = *first_to_free;
+    *first_to_free = NULL;
+    variant = variant->next;
+    fer_mutex_unlock(&session->lock);
+    free_workspaces(idle);
+  }
+}
+
+static void free_variants(fer_variant* variant) {
+  while (variant != NULL) {
+    fer_variant* next = variant->next;
+    fer_release(variant->program);
+    fer_free(variant);
+    variant = next;
+  }
 }
 
 static void reclaim(void* context) {
@@ -48,7 +58,7 @@ static void destroy_session(void* self) {
   fer_free(session->reclaimers);
   fer_reservation_end(session->reservation);
   fer_release(session->usual.program);
-  fer_release(session->open.program);
+  free_variants(session->usual.next);
   fer_release(session->threads);
   fer_free(session->outputs);
   fer_guarded_mutex_destroy(&session->guard);
@@ -97,6 +107,31 @@ static fer_status add_reclaimers(fer_session* session) {
   return FER_OK;
 }
 
+/* If the ranks that the reader guessed for some inputs do not work out, others may. */
+static fer_status compile_usual(fer_session* session, fer_model* model, const fer_config* config,
+                                fer_report** out_report) {
+  fer_program** program = &session->usual.program;
+  const fer_status status =
+      fer_program_get(model, config, (fer_input_form){0}, session->threads, program, out_report);
+  if (status != FER_INVALID_MODEL) {
+    return status;
+  }
+  const fer_error error = *fer_error_current();
+  for (int rank = 1; rank <= FER_NCNN_MAX_RANK; rank++) {
+    const fer_input_form form = fer_input_form_of_rank(&model->document, rank);
+    if (form.ranks != 0 &&
+        fer_program_get(model, config, form, session->threads, program, NULL) == FER_OK) {
+      if (out_report != NULL) {
+        fer_release(*out_report);
+        *out_report = NULL;
+      }
+      return FER_OK;
+    }
+  }
+  *fer_error_current() = error;
+  return status;
+}
+
 static fer_status set_up(fer_session* session, fer_model* model, const fer_config* config,
                          fer_report** out_report) {
   const fer_document* document = &model->document;
@@ -104,8 +139,7 @@ static fer_status set_up(fer_session* session, fer_model* model, const fer_confi
   const fer_status status = allocate_parts(session, document, config);
   fer_meter_stop(&session->footprint);
   FER_TRY(status);
-  FER_TRY(
-      fer_program_get(model, config, false, session->threads, &session->usual.program, out_report));
+  FER_TRY(compile_usual(session, model, config, out_report));
   const fer_graph* graph = session->usual.program->module->main;
   for (int index = 0; index < document->output_count; index++) {
     session->outputs[index] = document->outputs[index];
@@ -141,9 +175,18 @@ fer_status fer_session_new(fer_model* model, const fer_config* config, fer_sessi
   return FER_OK;
 }
 
-static fer_status compile_open_variant(fer_session* session, const fer_program** out_program) {
+/* The caller holds the lock. */
+static fer_variant* find_variant(fer_session* session, fer_input_form form) {
+  fer_variant* variant = &session->usual;
+  while (variant != NULL && !fer_input_forms_equal(variant->program->form, form)) {
+    variant = variant->next;
+  }
+  return variant;
+}
+
+static fer_status compile_like_usual(const fer_session* session, fer_input_form form,
+                                     fer_program** out_program) {
   const fer_program* usual = session->usual.program;
-  fer_program* program = NULL;
   fer_config config = usual->config;
   fer_pool** pools = NULL;
   FER_TRY(fer_allocate(session->pool, usual->sites.count * sizeof(fer_pool*), FER_FOR_GRAPH,
@@ -154,26 +197,40 @@ static fer_status compile_open_variant(fer_session* session, const fer_program**
   config.device_pools = pools + 1;
   config.device_pool_count = usual->sites.count - 1;
   const fer_status status =
-      fer_program_get(usual->model, &config, true, session->threads, &program, NULL);
+      fer_program_get(usual->model, &config, form, session->threads, out_program, NULL);
   fer_free((void*)pools);
-  FER_TRY(status);
-  fer_mutex_lock(&session->lock);
-  if (session->open.program == NULL) {
-    session->open.program = fer_retain(program);
-  }
-  *out_program = session->open.program;
-  fer_mutex_unlock(&session->lock);
-  fer_release(program);
-  return FER_OK;
+  /* The usual form has compiled, so this run's inputs are at fault. */
+  return status == FER_INVALID_MODEL
+             ? fer_fail_within(FER_INVALID_INPUT, "the inputs do not suit the model")
+             : status;
 }
 
-fer_status fer_session_take_workspace(fer_session* session, bool open_initializers,
+static fer_status add_variant(fer_session* session, fer_input_form form,
+                              const fer_program** out_program) {
+  fer_variant* added = NULL;
+  FER_TRY(fer_allocate(session->pool, sizeof *added, FER_FOR_GRAPH, (void*)&added));
+  const fer_status status = compile_like_usual(session, form, &added->program);
+  if (status == FER_OK) {
+    fer_mutex_lock(&session->lock);
+    if (find_variant(session, form) == NULL) {
+      added->next = session->usual.next;
+      session->usual.next = added;
+      added = NULL;
+    }
+    *out_program = find_variant(session, form)->program;
+    fer_mutex_unlock(&session->lock);
+  }
+  free_variants(added);
+  return status;
+}
+
+fer_status fer_session_take_workspace(fer_session* session, fer_input_form form,
                                       fer_workspace** out_workspace) {
-  fer_variant* variant = open_initializers ? &session->open : &session->usual;
   fer_mutex_lock(&session->lock);
-  const fer_program* program = variant->program;
-  *out_workspace = variant->idle;
-  if (variant->idle != NULL) {
+  fer_variant* variant = find_variant(session, form);
+  const fer_program* program = variant != NULL ? variant->program : NULL;
+  *out_workspace = variant != NULL ? variant->idle : NULL;
+  if (*out_workspace != NULL) {
     variant->idle = variant->idle->next;
   }
   fer_mutex_unlock(&session->lock);
@@ -181,14 +238,14 @@ fer_status fer_session_take_workspace(fer_session* session, bool open_initialize
     return FER_OK;
   }
   if (program == NULL) {
-    FER_TRY(compile_open_variant(session, &program));
+    FER_TRY(add_variant(session, form, &program));
   }
   return fer_workspace_new(program, session->threads, out_workspace);
 }
 
 void fer_session_return_workspace(fer_session* session, fer_workspace* workspace) {
-  fer_variant* variant = workspace->program->open_initializers ? &session->open : &session->usual;
   fer_mutex_lock(&session->lock);
+  fer_variant* variant = find_variant(session, workspace->program->form);
   workspace->next = variant->idle;
   variant->idle = workspace;
   fer_mutex_unlock(&session->lock);

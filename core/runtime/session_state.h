@@ -9,6 +9,7 @@
 typedef struct fer_variant {
   fer_program* program;
   fer_workspace* idle;
+  struct fer_variant* next;
 } fer_variant;
 
 struct fer_session {
@@ -21,13 +22,12 @@ struct fer_session {
   fer_reservation* reservation; /* NULL without bounds */
 
   fer_fork_guard guard;
-  fer_mutex lock; /* guards the idle lists and `open.program` */
-  fer_variant usual;
-  fer_variant open; /* compiled when a run first feeds an input that has an initializer */
+  fer_mutex lock;    /* guards the idle lists and the list of variants */
+  fer_variant usual; /* the others follow it, and are compiled when a run first has their form */
 };
 
 /* Takes an idle workspace, or makes one. */
-fer_status fer_session_take_workspace(fer_session* session, bool open_initializers,
+fer_status fer_session_take_workspace(fer_session* session, fer_input_form form,
                                       fer_workspace** out_workspace);
 void fer_session_return_workspace(fer_session* session, fer_workspace* workspace);
 

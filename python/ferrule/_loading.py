@@ -8,8 +8,9 @@ from ferrule._errors import FileError, ModelError
 from ferrule._hub import SCHEME, HubFile
 from ferrule._options import Path
 
-Source = Path | bytes | bytearray | memoryview
-Reader = Callable[[str, int, int], bytes | bytearray | memoryview]
+Bytes = bytes | bytearray | memoryview
+Source = Path | Bytes | tuple[Bytes | str, Bytes]
+Reader = Callable[[str, int, int], Bytes]
 ExternalData = Path | Reader
 
 
@@ -21,6 +22,10 @@ def set_external_data(options: _native.Options, external_data: ExternalData | No
 
 
 def load(source: Source, options: _native.Options) -> _native.Model:
+    if isinstance(source, tuple):
+        param, weights = source
+        text = param.encode() if isinstance(param, str) else param
+        return _native.model_load_ncnn(text, weights, options)
     if isinstance(source, bytes):
         return _native.model_wrap_bytes(source, options)
     if isinstance(source, bytearray | memoryview):

@@ -66,7 +66,8 @@ class Session:
     It pickles as its arguments, so another process loads the model anew.
 
     Args:
-        model: A path, bytes, "hf://owner/repository/file.onnx", or a `Model`.
+        model: A path, bytes, "hf://owner/repository/file.onnx", or a `Model`. For ncnn, the path of
+            a .param, or a pair of the contents of the .param and the .bin.
         device: A name such as "cpu" or "auto", or a `Device`.
         device_map: Devices by a glob over node names, or "op:" and a glob over operators. The first
             match wins. Or "auto", which fills `device`, then the GPUs of `allocators`, each up to

@@ -149,7 +149,7 @@ static char* generate_page(void) {
   const char* previous = NULL;
   for (size_t index = 0; index < fer_op_count(); index++) {
     const fer_op* op = fer_op_at(index);
-    if (same_domain(op->type, "ferrule.")) {
+    if (same_domain(op->type, "ferrule.") || same_domain(op->type, "ncnn.")) {
       continue;
     }
     if (previous == NULL || !same_domain(previous, op->type)) {

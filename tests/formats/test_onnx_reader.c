@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "core/formats/onnx/reader.h"
+#include "core/formats/read.h"
 #include "core/graph/attribute.h"
 #include "tests/support/check.h"
 #include "tests/support/onnx_writer.h"
@@ -93,7 +93,7 @@ static fer_status read_copy(fer_pool* pool, fer_string model, fer_document* out_
                              .release = free,
                              .owner = copy,
                              .reader.read = read_zeros};
-  return fer_onnx_read(pool, &source, out_document);
+  return fer_read_document(pool, &source, out_document);
 }
 
 static fer_status read_and_free(fer_pool* pool, fer_string model) {
@@ -225,9 +225,9 @@ static void maps_large_weights_from_a_range_of_a_descriptor(void) {
   fer_source source = {.kind = FER_SOURCE_DESCRIPTOR, .descriptor = fileno(file), .offset = 4};
   fer_document document;
   source.size = model.size + 100;
-  CHECK_EQUAL(fer_onnx_read(pool, &source, &document), FER_FILE_FAILED);
+  CHECK_EQUAL(fer_read_document(pool, &source, &document), FER_FILE_FAILED);
   source.size = model.size;
-  CHECK_EQUAL(fer_onnx_read(pool, &source, &document), FER_OK);
+  CHECK_EQUAL(fer_read_document(pool, &source, &document), FER_OK);
   CHECK(fclose(file) == 0);
 
   fer_tensor* constant = fer_retain(document.module->main->outputs[0].edge->constant);

@@ -2,8 +2,11 @@
 
 python -m tests.fuzz.archive operators SEEDS    rewrites operators.pb from a folder of seeds
 python -m tests.fuzz.archive findings FILE...   adds inputs that once did harm to findings.pb
+python -m tests.fuzz.archive ncnn               rewrites ncnn.pb from the tests' ncnn models
+python -m tests.fuzz.archive unpack NAME FOLDER writes an archive's models as seeds
 """
 
+import hashlib
 import sys
 from pathlib import Path
 
@@ -44,9 +47,28 @@ def one_for_each_operator(seeds):
     return list(dict.fromkeys(chosen[operator] for operator in sorted(chosen)))
 
 
+def ncnn_models():
+    """The text of each, and the first of each layer with a NUL and its weights after it."""
+    from tests.support.ncnn.cases import CASES
+
+    firsts = {name.partition("-")[0]: net for name, net in reversed(CASES.items()) if net.weights}
+    whole = [net.param().encode() + b"\0" + net.weights for net in firsts.values()]
+    return [*dict.fromkeys(net.param().encode() for net in CASES.values()), *whole]
+
+
+def unpack(name, folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    for model in read(name):
+        (folder / hashlib.sha1(model).hexdigest()).write_bytes(model)
+
+
 def main(name, *paths):
     if name == "operators":
         write(name, one_for_each_operator(path.read_bytes() for path in Path(paths[0]).iterdir()))
+    elif name == "ncnn":
+        write(name, ncnn_models())
+    elif name == "unpack":
+        unpack(paths[0], Path(paths[1]))
     else:
         added = [Path(path).read_bytes() for path in paths]
         write(name, list(dict.fromkeys([*read(name), *added])))

@@ -63,12 +63,17 @@ typedef struct trial {
   fer_model* model; /* NULL if it was refused */
 } trial;
 
-static trial begin_trial(fer_string model_bytes) {
+static trial begin_empty_trial(void) {
   trial made = {0};
   CHECK_EQUAL(fer_allocator_create(NULL, MEMORY_LIMIT, &made.allocator), FER_OK);
   CHECK_EQUAL(fer_options_create(&made.options), FER_OK);
   CHECK_EQUAL(fer_options_add_allocator(made.options, made.allocator), FER_OK);
   CHECK_EQUAL(fer_options_set_threads(made.options, 1), FER_OK);
+  return made;
+}
+
+static trial begin_trial(fer_string model_bytes) {
+  trial made = begin_empty_trial();
   fer_model_wrap_bytes(model_bytes.bytes, model_bytes.size, NULL, NULL, made.options, &made.model);
   return made;
 }
@@ -97,8 +102,7 @@ void fuzz_load(fer_string model_bytes) {
   end_trial(&made);
 }
 
-void fuzz_run(fer_string model_bytes) {
-  const trial made = begin_trial(model_bytes);
+static void run_and_end_trial(const trial made, fer_string model_bytes) {
   for (int optimize = 1; made.model != NULL && optimize >= 0; optimize--) {
     fer_session* session = NULL;
     fer_options_set_optimize(made.options, optimize);
@@ -112,6 +116,32 @@ void fuzz_run(fer_string model_bytes) {
     fer_session_release(session);
   }
   end_trial(&made);
+}
+
+void fuzz_run(fer_string model_bytes) { run_and_end_trial(begin_trial(model_bytes), model_bytes); }
+
+/* Zeros are a tag for float32, and valid weights, of any size. */
+static fer_status read_zeros(void* context, const char* location, uint64_t offset, void* buffer,
+                             uint64_t size) {
+  (void)context;
+  (void)location;
+  (void)offset;
+  memset(buffer, 0, (size_t)size);
+  return FER_OK;
+}
+
+void fuzz_ncnn(fer_string model_bytes) {
+  trial made = begin_empty_trial();
+  const char* end = model_bytes.size > 0 ? memchr(model_bytes.bytes, 0, model_bytes.size) : NULL;
+  if (end != NULL) {
+    const size_t size = (size_t)(end - model_bytes.bytes);
+    fer_model_load_ncnn(model_bytes.bytes, size, end + 1, model_bytes.size - size - 1, made.options,
+                        &made.model);
+  } else {
+    CHECK_EQUAL(fer_options_set_data_reader(made.options, read_zeros, NULL, NULL), FER_OK);
+    fer_model_load_bytes(model_bytes.bytes, model_bytes.size, made.options, &made.model);
+  }
+  run_and_end_trial(made, model_bytes);
 }
 
 fer_string read_archive(const char* name) {

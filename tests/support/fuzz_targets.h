@@ -12,6 +12,9 @@ void fuzz_load(fer_string model_bytes);
 /* Also estimates and runs it, with rewrites on and off. */
 void fuzz_run(fer_string model_bytes);
 
+/* The same for an ncnn .param. Its .bin follows a NUL; without one, all weights are zeros. */
+void fuzz_ncnn(fer_string model_bytes);
+
 /* An archive of tests/fuzz/, whose models are the strings of one ONNX tensor. It stays in memory
  * until the program ends. */
 enum { ARCHIVE_MODEL = ONNX_TENSOR_STRING_DATA };

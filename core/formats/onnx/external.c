@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "core/base/checked.h"
-#include "core/formats/data_file.h"
 #include "core/formats/onnx/loader.h"
 
 typedef struct data_range {
@@ -11,16 +10,6 @@ typedef struct data_range {
   uint64_t offset;
   uint64_t size;
 } data_range;
-
-fer_status fer_onnx_refuse_lfs_pointer(fer_string bytes) {
-  static const char start[] = "version https://git-lfs.";
-  if (bytes.size >= sizeof(start) - 1 && memcmp(bytes.bytes, start, sizeof(start) - 1) == 0) {
-    return fer_fail(FER_INVALID_MODEL,
-                    "this is a Git LFS pointer, not the file that it stands for; fetch the file "
-                    "with `git lfs install && git lfs pull` in its repository");
-  }
-  return FER_OK;
-}
 
 static fer_status parse_size(fer_string key, fer_string text, uint64_t* out_size) {
   uint64_t size = 0;
@@ -96,7 +85,7 @@ static fer_status find_mapping(fer_loader* loader, fer_string location, fer_mapp
   fer_mapping* mapping = NULL;
   FER_TRY(fer_mapping_of_path(loader->pool, path, &mapping));
   FER_TRY(fer_arena_defer(&loader->scratch, fer_release, mapping));
-  FER_TRY(fer_onnx_refuse_lfs_pointer((fer_string){mapping->bytes, mapping->size}));
+  FER_TRY(fer_refuse_lfs_pointer((fer_string){mapping->bytes, mapping->size}));
   *out_mapping = mapping;
   return fer_table_put(&loader->data_files, &loader->scratch, location.bytes, location.size,
                        mapping);
@@ -112,8 +101,8 @@ static fer_status read_from_folder(fer_loader* loader, const data_range* range,
                     " do not lie within the file's %zu; it is cut short, or another model's",
                     range->size, range->offset, mapping->size);
   }
-  return fer_onnx_tensor_of_bytes(loader, in_place ? mapping : NULL, mapping->bytes + range->offset,
-                                  type, out_tensor);
+  return fer_tensor_of_bytes(loader->pool, in_place ? mapping : NULL,
+                             mapping->bytes + range->offset, type, out_tensor);
 }
 
 static fer_status read_from_reader(fer_loader* loader, const data_range* range,
@@ -126,7 +115,7 @@ static fer_status read_from_reader(fer_loader* loader, const data_range* range,
   fer_status status =
       reader->read(reader->context, location, range->offset, tensor->data, range->size);
   if (status == FER_OK && range->offset == 0) {
-    status = fer_onnx_refuse_lfs_pointer((fer_string){tensor->data, (size_t)range->size});
+    status = fer_refuse_lfs_pointer((fer_string){tensor->data, (size_t)range->size});
   }
   if (status != FER_OK) {
     fer_release(tensor);

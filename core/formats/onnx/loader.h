@@ -3,6 +3,7 @@
 #define FERRULE_CORE_FORMATS_ONNX_LOADER_H_
 
 #include "core/base/file.h"
+#include "core/formats/data_file.h"
 #include "core/formats/onnx/protobuf.h"
 #include "core/formats/onnx/schema.h"
 #include "core/formats/source.h"
@@ -86,17 +87,10 @@ fer_status fer_onnx_read_tensor(fer_loader* loader, fer_string message, bool in_
 /* Gives the dense form of a sparse tensor. */
 fer_status fer_onnx_read_sparse(fer_loader* loader, fer_string message, fer_tensor** out_tensor);
 
-/* A tensor of the elements at `bytes`, in place if it is large and `mapping` is not NULL. */
-fer_status fer_onnx_tensor_of_bytes(fer_loader* loader, fer_mapping* mapping, const char* bytes,
-                                    const fer_type* type, fer_tensor** out_tensor);
-
 /* ---- external.c ---- */
 
 fer_status fer_onnx_read_external(fer_loader* loader, fer_string message, const fer_type* type,
                                   bool in_place, fer_tensor** out_tensor);
-
-/* Fails if `bytes` are a Git LFS pointer. */
-fer_status fer_onnx_refuse_lfs_pointer(fer_string bytes);
 
 /* ---- type.c ---- */
 

@@ -58,14 +58,13 @@ static fer_status read_model(fer_loader* loader, fer_string model, fer_document*
   if (model.size == 0) {
     return fer_fail(FER_INVALID_MODEL, "the model is empty");
   }
-  FER_TRY(fer_onnx_refuse_lfs_pointer(model));
+  FER_TRY(fer_refuse_lfs_pointer(model));
   FER_TRY(fer_message_check(model, "the model"));
   const fer_string graph = fer_message_bytes(model, ONNX_MODEL_GRAPH);
   if (graph.bytes == NULL) {
     return fer_fail(FER_INVALID_MODEL,
                     "the model has no graph; the file is cut short, damaged or not ONNX");
   }
-  FER_TRY(fer_module_new(loader->pool, &document->module));
   loader->names = &document->module->arena;
   FER_TRY(read_metadata(model, document));
   FER_TRY(read_imports(loader, model, document));
@@ -75,42 +74,14 @@ static fer_status read_model(fer_loader* loader, fer_string model, fer_document*
   return FER_OK;
 }
 
-/* Leaves `out_mapping` NULL for bytes that are only lent for the call. */
-static fer_status map_source(fer_pool* pool, const fer_source* source, fer_mapping** out_mapping) {
-  if (source->kind == FER_SOURCE_PATH) {
-    return fer_mapping_of_path(pool, source->path, out_mapping);
-  }
-  if (source->kind == FER_SOURCE_DESCRIPTOR) {
-    return fer_mapping_of_descriptor(pool, source->descriptor, source->offset, source->size,
-                                     out_mapping);
-  }
-  if (source->release != NULL) {
-    return fer_mapping_of_memory(pool, source->bytes, (size_t)source->size, source->release,
-                                 source->owner, out_mapping);
-  }
-  return FER_OK;
-}
-
-fer_status fer_onnx_read(fer_pool* pool, const fer_source* source, fer_document* out_document) {
-  *out_document = (fer_document){0};
-  fer_mapping* mapping = NULL;
-  FER_TRY(map_source(pool, source, &mapping));
+fer_status fer_onnx_read(const fer_source* source, fer_mapping* mapping, fer_string bytes,
+                         fer_document* document) {
+  fer_pool* pool = document->module->pool;
   fer_loader loader = {.pool = pool,
                        .source = source,
                        .mapping = mapping,
                        .scratch = fer_arena_make(pool, FER_FOR_GRAPH)};
-  const fer_string model = mapping != NULL ? (fer_string){mapping->bytes, mapping->size}
-                                           : (fer_string){source->bytes, (size_t)source->size};
-  const fer_status status = read_model(&loader, model, out_document);
+  const fer_status status = read_model(&loader, bytes, document);
   fer_arena_clear(&loader.scratch);
-  if (mapping != NULL && mapping->from_file) {
-    fer_drop_mapped_pages(mapping->bytes, mapping->size);
-  }
-  fer_release(mapping);
-  if (status == FER_OK) {
-    return FER_OK;
-  }
-  fer_module_free(out_document->module);
-  *out_document = (fer_document){0};
-  return source->kind == FER_SOURCE_PATH ? fer_fail_within(status, "%s", source->path) : status;
+  return status;
 }

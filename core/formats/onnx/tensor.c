@@ -68,24 +68,6 @@ static fer_status require_amount(const fer_type* type, uint64_t needed, uint64_t
   return FER_OK;
 }
 
-fer_status fer_onnx_tensor_of_bytes(fer_loader* loader, fer_mapping* mapping, const char* bytes,
-                                    const fer_type* type, fer_tensor** out_tensor) {
-  const size_t size = fer_dtype_bytes(type->dtype, fer_shape_count(&type->shape));
-  if (mapping == NULL || size <= FER_SMALL_CONSTANT) {
-    FER_TRY(fer_tensor_new(loader->pool, FER_FOR_WEIGHTS, type->dtype, &type->shape, out_tensor));
-    memcpy((*out_tensor)->data, bytes, size);
-    return FER_OK;
-  }
-  FER_TRY(
-      fer_tensor_new_over(loader->pool, type->dtype, &type->shape, NULL, (void*)bytes, out_tensor));
-  fer_tensor* tensor = *out_tensor;
-  tensor->read_only = true;
-  tensor->mapped = mapping->from_file;
-  tensor->release = fer_release;
-  tensor->owner = fer_retain(mapping);
-  return FER_OK;
-}
-
 static fer_status read_strings(fer_loader* loader, fer_string message, const fer_type* type,
                                fer_tensor** out_tensor) {
   const size_t count = fer_message_count(message, ONNX_TENSOR_STRING_DATA);
@@ -135,7 +117,7 @@ static fer_status read_numbers(fer_loader* loader, fer_mapping* mapping, fer_str
   /* One packed run of floating-point numbers is laid out as raw data is. */
   const fer_string run = fer_message_bytes(message, field.number);
   if (field.wire != FER_WIRE_VARINT && run.size > 0 && run.size == (uint64_t)bits / 8) {
-    return fer_onnx_tensor_of_bytes(loader, mapping, run.bytes, type, out_tensor);
+    return fer_tensor_of_bytes(loader->pool, mapping, run.bytes, type, out_tensor);
   }
   FER_TRY(fer_tensor_new(loader->pool, FER_FOR_WEIGHTS, type->dtype, &type->shape, out_tensor));
   pack_numbers(&numbers, field.bits, (*out_tensor)->data);
@@ -157,7 +139,7 @@ static fer_status read_contents(fer_loader* loader, fer_string message, const fe
   }
   const size_t size = fer_dtype_bytes(type->dtype, fer_shape_count(&type->shape));
   FER_TRY(require_amount(type, size, raw.size, "bytes"));
-  return fer_onnx_tensor_of_bytes(loader, mapping, raw.bytes, type, out_tensor);
+  return fer_tensor_of_bytes(loader->pool, mapping, raw.bytes, type, out_tensor);
 }
 
 fer_status fer_onnx_read_tensor(fer_loader* loader, fer_string message, bool in_place,

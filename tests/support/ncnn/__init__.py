@@ -1,0 +1,1 @@
+"""Writes small ncnn models, and runs models in the ncnn package."""
