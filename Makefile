@@ -46,6 +46,7 @@ demo: build $(call tools,demo)
 	@$(PYTHON) examples/demo.py
 
 bench: build $(call tools,test) $(call tools,peers)
+	@$(PYTHON) -m compileall -q $(BUILD)/package  # as pip has done for the peers
 	@$(PYTHON) -m benchmarks $(ARGS)
 
 bench-memory: build $(call tools,test)
