@@ -1,5 +1,7 @@
+#define _GNU_SOURCE
 #include "core/base/machine.h"
 
+#include <sched.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -89,4 +91,12 @@ bool fer_processor_has_separate_adders(void) {
   static fer_once once = FER_ONCE_INIT;
   fer_call_once(&once, find_adders);
   return has_separate_adders;
+}
+
+int fer_current_cpu(void) {
+#ifdef __linux__
+  return sched_getcpu();
+#else
+  return -1;
+#endif
 }

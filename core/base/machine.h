@@ -19,4 +19,7 @@ bool fer_processor_has_arm_dot_product(void);
  * later. */
 bool fer_processor_has_separate_adders(void);
 
+/* The number of the CPU that the calling thread is on, or -1 if the system does not tell. */
+int fer_current_cpu(void);
+
 #endif

@@ -4,6 +4,7 @@
 #include "core/base/threads.h"
 
 #include "core/base/checked.h"
+#include "core/base/machine.h"
 #include "core/base/platform.h"
 
 enum {
@@ -40,6 +41,7 @@ struct fer_threads {
   _Alignas(FER_ALIGNMENT) atomic_uint job_number;
   atomic_int gate; /* GATE_OPEN, plus the number of workers inside the job */
   atomic_int sleepers;
+  atomic_int callers_cpu;
   atomic_bool stopping;
   job current;
 
@@ -69,9 +71,19 @@ static void work(fer_threads* threads, int worker) {
   }
 }
 
+/* On a busy machine a worker can land on the caller's CPU, where its spinning would halt the run.
+ */
+static void make_way(const fer_threads* threads) {
+  const int cpu = atomic_load_explicit(&threads->callers_cpu, memory_order_relaxed);
+  if (cpu >= 0 && cpu == fer_current_cpu()) {
+    fer_thread_yield();
+  }
+}
+
 static bool spin_for_job(fer_threads* threads, unsigned last_job) {
   const int64_t deadline = fer_now() + SPIN_NANOSECONDS;
   do {
+    make_way(threads);
     for (int spin = 0; spin < SPINS_PER_CHECK; spin++) {
       if (atomic_load_explicit(&threads->job_number, memory_order_acquire) != last_job) {
         return true;
@@ -178,6 +190,7 @@ static bool share_out(fer_threads* threads, const job* next) {
   }
   start_workers(threads);
   threads->current = *next;
+  atomic_store_explicit(&threads->callers_cpu, fer_current_cpu(), memory_order_relaxed);
   for (int index = 0; index < threads->count; index++) {
     member* share = &threads->members[index];
     atomic_store_explicit(&share->next, fer_divide_up(pieces * index, threads->count),
