@@ -43,7 +43,7 @@ endfunction()
 
 ferrule_add_instruction_set(portable)
 if(FERRULE_X86_64)
-  set(avx2_flags -mavx2 -mfma -mf16c)
+  set(avx2_flags -mavx2 -mfma -mf16c -mprfchw)
   ferrule_add_instruction_set(avx2 ${avx2_flags})
   ferrule_add_instruction_set(avx512 ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 endif()

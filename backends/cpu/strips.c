@@ -88,8 +88,10 @@ fer_status fer_strips_prepare_words(fer_call* call, int input, fer_strip_layout 
 static void expand_range(void* context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const packing* job = context;
+  const fer_strip_layout* layout = &job->strips->layout;
   for (int64_t index = begin; index < end; index++) {
-    job->strips->expand(job->strips, index, job->to + (index * job->strips->layout.strip_bytes));
+    job->strips->expand(job->strips, index, 0, layout->depth,
+                        job->to + (index * layout->strip_bytes));
   }
 }
 

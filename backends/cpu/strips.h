@@ -33,8 +33,9 @@ typedef struct fer_strips {
   size_t scratch_offset;
   const char* data; /* valid after fer_strips_update() */
 
-  /* If set, the weights are kept in a smaller form, from which this fills a strip on every run. */
-  void (*expand)(const struct fer_strips* strips, int64_t index, void* to);
+  /* If set, the weights are kept in a smaller form, from which this fills some rows of a strip. */
+  void (*expand)(const struct fer_strips* strips, int64_t index, int64_t first_row, int64_t rows,
+                 void* to);
   const void* compact;
 } fer_strips;
 

@@ -2,7 +2,7 @@
 
 #include "core/base/checked.h"
 
-enum { BLOCK_PIXELS = 256 };
+enum { MOST_BLOCK_PIXELS = 256, FEWEST_BLOCK_PIXELS = 96 };
 
 typedef struct job {
   const fer_call* call;
@@ -11,6 +11,18 @@ typedef struct job {
 
 static bool is_pointwise(const fer_window_axis* axis) {
   return axis->kernel == 1 && axis->stride == 1 && axis->output == axis->input;
+}
+
+/* Every strip reads the block's input again, which should stay in the cache. But every block reads
+ * the weights again, so few pixels are not divided. */
+static int64_t block_pixels(const fer_convolution* geometry, const fer_plane* plane) {
+  if (geometry->batch * fer_window_output_count(&geometry->window) <= MOST_BLOCK_PIXELS) {
+    return MOST_BLOCK_PIXELS;
+  }
+  const int64_t floats = geometry->input_channels *
+                         fer_min(plane->down.stride, plane->down.kernel) *
+                         fer_min(plane->across.stride, plane->across.kernel);
+  return fer_clamp(3 * fer_cached_floats() / 2 / floats, FEWEST_BLOCK_PIXELS, MOST_BLOCK_PIXELS);
 }
 
 fer_status fer_direct_reshape(fer_call* call, fer_direct_plan* plan) {
@@ -24,7 +36,8 @@ fer_status fer_direct_reshape(fer_call* call, fer_direct_plan* plan) {
   const int64_t rows =
       geometry->batch * fer_window_output_count(&geometry->window) / plan->row_size;
   const bool streams = plan->pointwise && fer_stays_cached(&plan->weights.layout);
-  const int64_t most_rows = streams ? rows : fer_divide_up(BLOCK_PIXELS, plan->row_size);
+  const int64_t most_rows =
+      streams ? rows : fer_divide_up(block_pixels(geometry, &plane), plan->row_size);
   plan->partition = fer_partition_of(&plan->weights.layout, rows, plan->row_size, most_rows,
                                      fer_useful_threads(call));
   if (plan->pointwise) {

@@ -60,7 +60,9 @@ fer_status fer_pack_weights(fer_call* call, int input, fer_strip_layout layout,
   layout.width = layout.width > 0 ? layout.width : fer_strip_width(layout.columns);
   layout.strip_bytes = layout.depth * layout.width * (int64_t)sizeof(float);
   if (call->inputs[input].dtype != FER_FLOAT32) {
-    return fer_prepare_compact_strips(call, &layout, out_strips);
+    FER_TRY(fer_prepare_compact_strips(call, &layout, out_strips));
+    return fer_call_reserve_scratch(call, out_strips->per_matrix, (size_t)layout.strip_bytes,
+                                    &out_strips->scratch_offset);
   }
   return fer_strips_prepare(call, input, &layout, pack_floats, out_strips);
 }

@@ -129,9 +129,10 @@ bool fer_accepts_compact(const fer_node* node) {
   return fer_kernel_choice_of(node) != FER_CHOOSE_ONEDNN && fer_compact_form_of(node, &form);
 }
 
-static void expand_strip(const fer_strips* strips, int64_t index, void* to) {
+static void expand_strip(const fer_strips* strips, int64_t index, int64_t first_row, int64_t rows,
+                         void* to) {
   const fer_low_bit_strip strip = fer_low_bit_strip_at(strips->compact, index);
-  FER_SIMD_SELECT(fer_low_bits)->decode(&strip, 0, strips->layout.depth, to);
+  FER_SIMD_SELECT(fer_low_bits)->decode(&strip, first_row, rows, to);
 }
 
 fer_status fer_prepare_compact_strips(fer_call* call, const fer_strip_layout* layout,
@@ -144,8 +145,7 @@ fer_status fer_prepare_compact_strips(fer_call* call, const fer_strip_layout* la
                              .per_matrix = weights->words.per_matrix,
                              .expand = expand_strip,
                              .compact = weights};
-  return fer_call_reserve_scratch(call, out_strips->per_matrix, (size_t)layout->strip_bytes,
-                                  &out_strips->scratch_offset);
+  return FER_OK;
 }
 
 typedef struct matmul_plan {

@@ -7,8 +7,8 @@
 /* Whether the CPU's kernels take a compact node. */
 bool fer_accepts_compact(const fer_node* node);
 
-/* What fer_pack_weights() does for a compact node: it packs the weights in their own size, and
- * fer_strips_update() expands them into the scratch. */
+/* Packs the weights of a compact node in their own size, and sets the strips' `expand`. For
+ * fer_strips_update() they also need scratch, which fer_pack_weights() reserves. */
 FER_MUST_CHECK fer_status fer_prepare_compact_strips(fer_call* call, const fer_strip_layout* layout,
                                                      fer_strips* out_strips);
 

@@ -9,6 +9,7 @@ enum {
   BEST_VECTORS = FER_VECTOR_REGISTERS >= 32 ? 4 : 2,
   CACHE_LINE = 64,
   HAS_CHEAP_MASKS = FER_LANES == 16,
+  FETCHING_DEPTH = 48, /* a shallower tile ends before its fetches would */
   TILES_PER_ACTIVATION = 8,
 };
 
@@ -32,6 +33,7 @@ typedef struct sweep {
   int64_t columns;
   int last_lanes;
   bool scales;
+  bool is_deep;
   fer_bounds bounds;
   uintptr_t upcoming; /* not a pointer, since it may pass the end of its array */
   uintptr_t upcoming_step;
@@ -170,6 +172,18 @@ FER_INLINE void store_tile(const sweep* self, tile_sums sums, int rows, int vect
   store_ragged(self, last, rows);
 }
 
+/* What a tile overwrites at its end was often last read by another core. */
+FER_INLINE void fetch_results(const sweep* self, int rows, int vectors) {
+  const int64_t step = self->product->c_step;
+#pragma GCC unroll 8
+  for (int i = 0; i < rows; i++) {
+#pragma GCC unroll 4
+    for (int column = 0; column < vectors * FER_LANES; column += CACHE_LINE / sizeof(float)) {
+      __builtin_prefetch(self->c + (i * step) + column, 1);
+    }
+  }
+}
+
 FER_INLINE void multiply_tiles(sweep* self, int64_t count, int rows, int vectors) {
   if (rows > ROWS_FOR(vectors)) {
     return; /* never asked for, so it gets no code */
@@ -179,6 +193,9 @@ FER_INLINE void multiply_tiles(sweep* self, int64_t count, int rows, int vectors
 #pragma GCC unroll 32
     for (int at = 0; at < rows * vectors; at++) {
       sums[at / vectors][at % vectors] = self->initial[at % vectors];
+    }
+    if (self->is_deep) {
+      fetch_results(self, rows, vectors);
     }
     add_products(self, sums, rows, vectors);
     if (self->scales) {
@@ -280,6 +297,7 @@ static void multiply(const fer_panel_product* product) {
   self.segment_offsets = segmented ? product->segment_offsets : &no_offset;
   self.segments = segmented ? product->segments : 1;
   self.scales = product->alpha != 1;
+  self.is_deep = self.segments * product->depth >= FETCHING_DEPTH;
   self.bounds = fer_bounds_of(&product->activation);
   plan_fetches(&self);
   const bool fits = product->columns <= 3 * FER_LANES || product->rows <= ROWS_FOR(MAX_VECTORS);

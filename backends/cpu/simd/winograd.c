@@ -8,14 +8,13 @@
 #define FAR 1.5f
 #define NEAR_2 (NEAR * NEAR)
 #define FAR_2 (FAR * FAR)
+#define ZERO_SCALE (1 / (NEAR_2 * FAR_2))
 #define NEAR_SCALE (1 / (2 * NEAR_2 * (NEAR_2 - FAR_2)))
 #define FAR_SCALE (1 / (2 * FAR_2 * (FAR_2 - NEAR_2)))
 
 enum { SIDE = FER_PATCH_SIDE };
 
 static const float points[SIDE] = {0, NEAR, -NEAR, FAR, -FAR, 0};
-static const float scales[SIDE] = {
-    1 / (NEAR_2 * FAR_2), NEAR_SCALE, NEAR_SCALE, FAR_SCALE, FAR_SCALE, 1};
 
 /* sum + factor * x */
 FER_INLINE fer_vector add_scaled(fer_vector sum, float factor, fer_vector x) {
@@ -35,15 +34,17 @@ FER_INLINE void spread_inputs(const fer_vector* in, fer_vector* out) {
   out[5] = add_scaled(add_scaled(in[5], -(NEAR_2 + FAR_2), in[3]), NEAR_2 * FAR_2, in[1]);
 }
 
+/* Each point's scale is applied here, where it costs next to nothing. */
 FER_INLINE void gather_outputs(const fer_vector* in, fer_vector* out) {
   const fer_vector near_even = in[1] + in[2];
   const fer_vector near_odd = in[1] - in[2];
   const fer_vector far_even = in[3] + in[4];
   const fer_vector far_odd = in[3] - in[4];
-  out[0] = in[0] + near_even + far_even;
-  out[1] = add_scaled(near_odd * NEAR, FAR, far_odd);
-  out[2] = add_scaled(near_even * NEAR_2, FAR_2, far_even);
-  out[3] = add_scaled(add_scaled(in[5], NEAR_2 * NEAR, near_odd), FAR_2 * FAR, far_odd);
+  out[0] = add_scaled(add_scaled(in[0] * ZERO_SCALE, NEAR_SCALE, near_even), FAR_SCALE, far_even);
+  out[1] = add_scaled(near_odd * (NEAR_SCALE * NEAR), FAR_SCALE * FAR, far_odd);
+  out[2] = add_scaled(near_even * (NEAR_SCALE * NEAR_2), FAR_SCALE * FAR_2, far_even);
+  out[3] = add_scaled(add_scaled(in[5], NEAR_SCALE * NEAR_2 * NEAR, near_odd),
+                      FAR_SCALE * FAR_2 * FAR, far_odd);
 }
 
 /* `whole` says that every pixel and every lane exists. */
@@ -123,14 +124,12 @@ FER_INLINE void transform_filter(const float* from, int64_t width, bool one_row,
   spread_taps(taps, out);
 }
 
-static void transform_filters(const float* filters, int64_t channels, int64_t width, int row,
-                              float* to, int64_t position_step) {
-  const float* from = first_tap(filters, width, row);
-  const float point = points[row];
+FER_INLINE void transform_row(const float* from, int64_t channels, int64_t width, bool one_row,
+                              float point, float* to, int64_t position_step) {
   for (int64_t channel = 0; channel < channels; channel++) {
     for (int64_t column = 0; column < width; column += FER_LANES) {
       fer_vector positions[SIDE];
-      transform_filter(from + column, width, is_one_row(row), point, positions);
+      transform_filter(from + column, width, one_row, point, positions);
 #pragma GCC unroll 6
       for (int x = 0; x < SIDE; x++) {
         fer_vector_store(to + column + (x * position_step), positions[x]);
@@ -138,6 +137,16 @@ static void transform_filters(const float* filters, int64_t channels, int64_t wi
     }
     from += FER_FILTER_TAPS * width;
     to += width;
+  }
+}
+
+FER_INLINE void transform_filters(const float* filters, int64_t channels, int64_t width, int row,
+                                  float* to, int64_t position_step) {
+  const float* from = first_tap(filters, width, row);
+  if (is_one_row(row)) {
+    transform_row(from, channels, width, true, 0, to, position_step);
+  } else {
+    transform_row(from, channels, width, false, points[row], to, position_step);
   }
 }
 
@@ -175,8 +184,7 @@ FER_INLINE void multiply_row(const fer_tile_group* group, int row, bool one_row,
 #pragma GCC unroll 24
   for (int at = 0; at < SIDE * tiles; at++) {
     float* sum = to + (((at / tiles * FER_GROUP_TILES) + (at % tiles)) * FER_LANES);
-    fer_vector_store(sum, add_scaled(adds ? fer_vector_load(sum) : fer_vector_zero(),
-                                     scales[row] * scales[at / tiles], sums[at]));
+    fer_vector_store(sum, (adds ? fer_vector_load(sum) : fer_vector_zero()) + sums[at]);
   }
 }
 
@@ -202,9 +210,128 @@ static void multiply_group(const fer_tile_group* group) {
     multiply_rows(group, FER_GROUP_TILES);
   }
 }
-#define MULTIPLY_GROUP multiply_group
+#define MULTIPLIERS multiply_group, NULL
 #else
-#define MULTIPLY_GROUP NULL
+enum { WIDTH = FER_SLICE_VECTORS * FER_LANES, UNROLLED = 4, LINE_FLOATS = 16, FETCH_AHEAD = 512 };
+
+/* The way through the tiles of one position. */
+typedef struct sweep {
+  const float* patches;
+  int64_t tile_step;
+  int64_t channels; /* a multiple of UNROLLED */
+  const float* filters;
+  float* sums;
+  bool adds;
+  uintptr_t upcoming; /* not a pointer, since it may pass the end of its array */
+  uintptr_t upcoming_step;
+} sweep;
+
+FER_INLINE void fetch(uintptr_t address, bool soon) {
+  const void* pointer = (const void*)address;  // NOLINT(performance-no-int-to-ptr)
+  if (soon) {
+    __builtin_prefetch(pointer, 0, 3);
+  } else {
+    __builtin_prefetch(pointer, 0, 2);
+  }
+}
+
+FER_INLINE void add_products(sweep* self, fer_vector* sums, int tiles) {
+  const float* filters = self->filters;
+  const int64_t step = self->tile_step;
+  uintptr_t next_patches = (uintptr_t)self->patches + (FETCH_AHEAD * sizeof(float));
+  uintptr_t upcoming = self->upcoming;
+  const float* end = self->patches + self->channels;
+  for (const float* patches = self->patches; patches < end; patches += UNROLLED) {
+#pragma GCC unroll 4
+    for (int k = 0; k < UNROLLED; k++, filters += WIDTH) {
+      if (k % 2 == 0) {
+        fetch(upcoming, false);
+        upcoming += self->upcoming_step;
+      } else if (k == 1 || tiles * UNROLLED > LINE_FLOATS) {
+        fetch(next_patches + (k / 2 * LINE_FLOATS * sizeof(float)), true);
+      }
+      const fer_vector filter[] = {fer_vector_load(filters), fer_vector_load(filters + FER_LANES)};
+#pragma GCC unroll 12
+      for (int at = 0; at < 2 * tiles; at++) {
+        sums[at] = add_scaled(sums[at], patches[(at / 2 * step) + k], filter[at % 2]);
+      }
+    }
+    next_patches += tiles * UNROLLED * sizeof(float);
+  }
+  self->upcoming = upcoming;
+}
+
+FER_INLINE void multiply_tiles(sweep* self, int64_t count, int tiles) {
+  for (int64_t done = 0; done < count; done++) {
+    fer_vector sums[2 * FER_SLICE_TILES];
+    float* to = self->sums;
+#pragma GCC unroll 12
+    for (int at = 0; at < 2 * tiles; at++) {
+      sums[at] = fer_vector_zero();
+      if (at % 2 == 0) {
+        __builtin_prefetch(to + (at * FER_LANES));
+      }
+    }
+    add_products(self, sums, tiles);
+    if (self->adds) {
+#pragma GCC unroll 12
+      for (int at = 0; at < 2 * tiles; at++) {
+        sums[at] += fer_vector_load(to + (at * FER_LANES));
+      }
+    }
+#pragma GCC unroll 12
+    for (int at = 0; at < 2 * tiles; at++) {
+      fer_vector_store(to + (at * FER_LANES), sums[at]);
+    }
+    self->patches += tiles * self->tile_step;
+    self->sums += tiles * WIDTH;
+  }
+}
+
+#define DEFINE_TILES(tiles) \
+  static void multiply_##tiles(sweep* self, int64_t count) { multiply_tiles(self, count, tiles); }
+
+DEFINE_TILES(1)
+DEFINE_TILES(2)
+DEFINE_TILES(3)
+DEFINE_TILES(4)
+DEFINE_TILES(5)
+DEFINE_TILES(6)
+
+static void (*const multipliers[FER_SLICE_TILES + 1])(sweep* self, int64_t count) = {
+    NULL, multiply_1, multiply_2, multiply_3, multiply_4, multiply_5, multiply_6};
+
+/* The tiles are dealt evenly into as few runs as hold them. */
+static void multiply_slice(const fer_tile_slice* slice) {
+  const int runs = ((int)slice->tiles + FER_SLICE_TILES - 1) / FER_SLICE_TILES;
+  const int shorter = (int)slice->tiles / runs;
+  const int longer_runs = (int)slice->tiles % runs;
+  const int channels = ((int)slice->channels + UNROLLED - 1) / UNROLLED * UNROLLED;
+  const int fetches = FER_POSITIONS * runs * channels / 2;
+  const int64_t filter_step = (slice->tile_step + 1) * WIDTH;
+  sweep self = {.tile_step = slice->tile_step,
+                .channels = channels,
+                .adds = slice->adds,
+                .upcoming = (uintptr_t)slice->upcoming,
+                .upcoming_step = ((int)slice->upcoming_bytes + fetches - 1) / fetches};
+  for (int column = 0; column < SIDE && channels > slice->channels; column++) {
+    memset(slice->room + (column * filter_step) + (slice->channels * WIDTH), 0,
+           (size_t)(channels - slice->channels) * WIDTH * sizeof(float));
+  }
+  for (int row = 0; row < SIDE; row++) {
+    transform_filters(slice->filters, slice->channels, WIDTH, row, slice->room, filter_step);
+    for (int column = 0; column < SIDE; column++) {
+      self.patches = slice->patches + (((row * SIDE) + column) * slice->patch_step);
+      self.sums = slice->sums + (((row * SIDE) + column) * slice->sum_step);
+      self.filters = slice->room + (column * filter_step);
+      if (longer_runs > 0) {
+        multipliers[shorter + 1](&self, longer_runs);
+      }
+      multipliers[shorter](&self, runs - longer_runs);
+    }
+  }
+}
+#define MULTIPLIERS NULL, multiply_slice
 #endif
 
 FER_INLINE void finish_channels(const float* sums, int64_t position_step, fer_patch tile,
@@ -257,5 +384,5 @@ static void transform_sums(const float* sums, int64_t position_step, const fer_p
   }
 }
 
-const fer_winograd_routines FER_SIMD(fer_winograd) = {transform_patch, transform_filters, scales,
-                                                      transform_sums, MULTIPLY_GROUP};
+const fer_winograd_routines FER_SIMD(fer_winograd) = {transform_patch, transform_filters,
+                                                      transform_sums, MULTIPLIERS};

@@ -43,6 +43,25 @@ typedef struct fer_tile_group {
   float* sums;           /* [positions][FER_GROUP_TILES][one vector] */
 } fer_tile_group;
 
+enum { FER_SLICE_VECTORS = 2, FER_SLICE_TILES = 6 };
+
+/* The products of every position, for many tiles, a slice of the channels and FER_SLICE_VECTORS
+ * vectors of outputs, whose floats are the width. */
+typedef struct fer_tile_slice {
+  int64_t tiles;
+  int64_t channels;
+  const float* patches; /* [positions][tiles][tile_step], with zeros up to a whole vector */
+  int64_t patch_step;   /* from position to position */
+  int64_t tile_step;
+  const float* filters;   /* [channels][9][width], not transformed */
+  float* room;            /* for FER_PATCH_SIDE times [tile_step + 1][width] */
+  const void* upcoming;   /* fetched into the cache meanwhile */
+  int64_t upcoming_bytes; /* at most those of the filters */
+  bool adds;              /* to the sums, rather than setting them */
+  float* sums;            /* [positions][tiles][width] */
+  int64_t sum_step;
+} fer_tile_slice;
+
 typedef struct fer_winograd_routines {
   /* Writes whole vectors of channels for each position, `position_step` apart. */
   void (*transform_patch)(const float* image, const fer_patch* patch, float* to,
@@ -53,15 +72,14 @@ typedef struct fer_winograd_routines {
   void (*transform_filters)(const float* filters, int64_t channels, int64_t width, int row,
                             float* to, int64_t position_step);
 
-  /* The factor that the products of position i * 6 + j lack is scales[i] * scales[j]. */
-  const float* scales;
-
   /* Reads whole vectors of channels for each position. The tile's `top` and `left` are 0. */
   void (*transform_sums)(const float* sums, int64_t position_step, const fer_patch* tile,
                          const fer_tile_results* results);
 
-  /* Transforms the filters in registers, as it uses them. NULL where those are too few. */
+  /* These transform the filters as they use them, and one of them is NULL: the first does it in
+   * registers, and where those are too few the second does it in the cache. */
   void (*multiply_group)(const fer_tile_group* group);
+  void (*multiply_slice)(const fer_tile_slice* slice);
 } fer_winograd_routines;
 
 FER_SIMD_DECLARE(fer_winograd_routines, fer_winograd);
