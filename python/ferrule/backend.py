@@ -13,6 +13,16 @@ from onnx.backend import base
 
 import ferrule
 
+__all__ = [
+    "Backend",
+    "Representation",
+    "is_compatible",
+    "prepare",
+    "run_model",
+    "run_node",
+    "supports_device",
+]
+
 
 class Representation(base.BackendRep):
     """A prepared model."""
