@@ -18,6 +18,7 @@ TYPED_PYTHON := benchmarks capi cmake examples java
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
+.PHONY: bench-interop interop-demo
 .PHONY: bench-gpu bench-memory bench-decoding fuzz test-allocations
 .PHONY: build demo bench wheel format clean operator-table test test-more test-c test-sanitize \
         test-thread test-python test-slow test-arm64 emulate-arm64 lint lint-format lint-tidy lint-python lint-generated
@@ -58,6 +59,9 @@ bench-decoding: build $(call tools,test)
 bench-gpu: build $(call tools,test)
 	@$(PYTHON) -m benchmarks.gpu $(ARGS)
 
+bench-interop: build $(call tools,test)
+	@$(PYTHON) -m benchmarks.interop $(ARGS)
+
 wheel: $(call tools,build)
 	$(PYTHON) -m pip wheel --no-deps --wheel-dir dist .
 
@@ -73,11 +77,16 @@ clean:
 DRIVERS ?= $(if $(filter Linux-x86_64,$(shell uname -s)-$(shell uname -m)),$(PYTHON) cmake/drivers.py)
 
 test: lint test-c test-python test-sanitize
-test-more: test-slow test-thread test-allocations test-arm64 test-java test-wasm
+test-more: interop-demo test-slow test-thread test-allocations test-arm64 test-java test-wasm
 
 test-c: $(BUILD)/build.ninja
 	cmake --build $(BUILD) -j $(JOBS) --target $(or $(ONLY),ferrule_tests)
 	$(DRIVERS) ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error $(if $(ONLY),-R '^$(ONLY)$$')
+
+interop-demo: $(BUILD)/build.ninja $(call tools,test)
+	@cmake --build $(BUILD) -j $(JOBS) --target interop_demo >&2
+	@$(PYTHON) examples/interop/make_model.py $(BUILD)/outline.onnx
+	@$(DRIVERS) $(BUILD)/examples/interop/interop_demo $(BUILD)/outline.onnx $(BUILD)/interop-demo.ppm
 
 test-sanitize:
 	@.ci/sanitized address,undefined $(MAKE) test-c PRESET=sanitize
