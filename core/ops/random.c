@@ -79,7 +79,12 @@ static fer_status remove_dropout(fer_node* node, fer_dtype mask_dtype) {
   return fer_builder_replace_all(&builder, results, 2);
 }
 
-static fer_status dropout_expand(fer_node* node) { return remove_dropout(node, FER_BOOL); }
+static fer_status dropout_expand(fer_node* node) {
+  if (fer_dropout_may_train(node)) {
+    return fer_node_fail(node, FER_UNSUPPORTED, "in training mode it needs a kernel");
+  }
+  return remove_dropout(node, FER_BOOL);
+}
 
 /* Before opset 12 nothing can ask for training, and before opset 10 the mask has the data's type.
  */

@@ -138,6 +138,9 @@ fer_status fer_report_status(const fer_report* report) {
   if (all_invalid) {
     return fer_fail(FER_INVALID_MODEL, "%s", message);
   }
+  if (report->way_out != NULL) {
+    return fer_fail(FER_UNSUPPORTED, "%s\n%s", message, report->way_out);
+  }
   return fer_fail(FER_UNSUPPORTED,
                   "%s\nTo supply an operator, register an ONNX function, a callback or a plug-in "
                   "library for it:\nferrule.OpRegistry in Python, fer_registry in C, --plugin on "

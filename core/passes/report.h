@@ -29,6 +29,7 @@ typedef struct fer_report {
   fer_table groups;
   fer_problem** problems;
   size_t count;
+  const char* way_out; /* for what is unsupported; NULL to advise a custom operator */
 } fer_report;
 
 FER_MUST_CHECK fer_status fer_report_new(fer_pool* pool, fer_report** out_report);

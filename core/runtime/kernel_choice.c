@@ -42,6 +42,9 @@ fer_status fer_settle_places(const fer_graph* graph, bool may_fall_back, fer_rep
                          "%s cannot run it on %s, and fallback to the CPU is off",
                          node->place->device->name,
                          input != NULL ? fer_type_text(&input->fact.type).chars : "no input");
+      report->way_out =
+          "Allow fallback, or give these nodes to the CPU with rules of the device map, such as "
+          "\"op:TopK\".";
       FER_TRY(fer_report_add(report, FER_CAUSE_UNSUPPORTED, node));
     }
     for (; attribute != NULL; attribute = fer_node_next_subgraph(node, attribute)) {

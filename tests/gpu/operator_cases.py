@@ -117,6 +117,11 @@ def casts():
         yield case("Cast", np.array([*extremes(np.int64), 2**40, 2**40 + 2**16 + 1]), to=to)
     for dtype in (np.float16, ml_dtypes.bfloat16):
         yield case("Cast", floats([*SPECIAL, 6e-6]).astype(dtype), to=types.FLOAT)
+    yield case("BitCast", random(67), to=types.INT32, opset=26)
+    yield case(
+        "BitCast", np.arange(-9, 9, dtype=np.float32).view(np.int32), to=types.FLOAT, opset=26
+    )
+    yield case("BitCast", extremes(np.int64), to=types.UINT64, opset=26)
     yield case("Cast", extremes(np.int32), to=types.INT64)
     yield case("Cast", extremes(np.uint8), to=types.FLOAT)
 
@@ -254,6 +259,7 @@ def indexing():
     yield case("Gather", random(3, 7, 5), indices(7, 2, 2, dtype=np.int32), axis=1)
     yield case("Gather", random(3, 7, dtype=bool), indices(7, 11), axis=1, constants=[1])
     yield case("GatherElements", random(4, 7, 5), indices(7, 3, 9, 4), axis=1)
+    yield case("GatherElements", random(2, 3, *[2] * 6), indices(3, 2, 1, *[2] * 6), axis=1)
     yield case("GatherND", random(2, 5, 5, 4), indices(5, 2, 3, 2), batch_dims=1)
     yield case("ScatterND", random(4, 5, 3), np.array([[3, 1], [0, -1]]), random(2, 3))
     yield case("ScatterElements", random(3, 5), np.array([[4, 0], [1, -2]]), random(2, 2), axis=1)

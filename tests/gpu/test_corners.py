@@ -99,6 +99,11 @@ def test_views_and_parts_leave_their_sources_intact(api, size):
     assert_same(b, x[size:])
 
 
+def test_dropout_that_trains_is_not_dropped(api):
+    model, feeds = node_model("Dropout", [np.ones(99, np.float32), 0.5, True], seed=1)
+    assert set(run_ferrule(model, feeds, device=api)[0].tolist()) == {0, 2}
+
+
 def test_operator_whose_expansion_is_itself_falls_back(api):
     model, feeds = node_model("Max", [random(3, dtype=np.float64), random(3, dtype=np.float64)])
     assert_same(run_ferrule(model, feeds, device=api)[0], np.maximum(*feeds.values()))

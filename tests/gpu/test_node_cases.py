@@ -13,7 +13,8 @@ from tests.conformance.run import read_misses
 EXCEPTIONS = Path(__file__).with_name("exceptions.txt")
 
 FAMILIES = {
-    "products": "Conv ConvTranspose DeformConv Einsum Gemm MatMul Attention",
+    "products": "CausalConvWithState Conv ConvTranspose DeformConv Einsum Gemm MatMul Attention"
+    " RotaryEmbedding",
     "norms": "BatchNormalization GroupNormalization InstanceNormalization LayerNormalization"
     " LpNormalization LRN MeanVarianceNormalization RMSNormalization Softmax LogSoftmax Hardmax",
     "pooling": "AveragePool GlobalAveragePool GlobalMaxPool GlobalLpPool LpPool MaxPool MaxUnpool",
@@ -25,7 +26,7 @@ FAMILIES = {
     " GreaterOrEqual HardSigmoid HardSwish IsInf IsNaN LeakyRelu Less LessOrEqual Log Max Mean Min"
     " Mish Mod Mul Neg Not Or Pow PRelu Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh"
     " Softplus Softsign Sqrt Sub Sum Swish Tan Tanh ThresholdedRelu Where Xor",
-    "casts": "Cast CastLike DequantizeLinear QuantizeLinear",
+    "casts": "BitCast Cast CastLike DequantizeLinear QuantizeLinear",
     "indexing": "Gather GatherElements GatherND OneHot Scatter ScatterElements ScatterND"
     " TensorScatter",
     "movement": "CenterCropPad Concat Constant ConstantOfShape DepthToSpace Expand EyeLike Flatten"
@@ -54,7 +55,7 @@ def outcome(case, device):
             try:
                 return check_case(case, "rewritten", device=device, fallback=False)
             except ferrule.UnsupportedError as error:
-                refusal = "falls back", str(error)
+                refusal = "falls back", error.problems[0].message if error.problems else str(error)
         check_case(case, "rewritten", device=device)
     except (AssertionError, ferrule.Error) as error:
         return "fails", " ".join(str(error).split())[:300]

@@ -81,6 +81,7 @@ def test_without_fallback_loading_lists_all_that_the_device_lacks(api):
     with pytest.raises(ferrule.UnsupportedError, match=rf"(?s)Det.*{api}:0.*TopK") as raised:
         ferrule.Session(with_host_operators(), api, fallback=False)
     assert [(each.op, each.count) for each in raised.value.problems] == [("Det", 1), ("TopK", 2)]
+    assert "device map" in str(raised.value)
     del raised
     rules = {"op:Det": "cpu", "op:TopK": "cpu"}
     session = ferrule.Session(with_host_operators(), api, device_map=rules, fallback=False)

@@ -189,6 +189,19 @@ static bool accepts_cast(const fer_node* node) {
          fer_gpu_fits_buffers(node);
 }
 
+/* A float32 side may be stored as float16, so the other side is then taken as float32 too. */
+static fer_status reshape_bit_cast(fer_call* call) {
+  const fer_dtype source = fer_edge_dtype(fer_node_input(call->node, 0));
+  const fer_dtype target = fer_edge_dtype(fer_node_output(call->node, 0));
+  fer_walk walk = walk_of(call, 1, FER_QUADS_DENSE);
+  if (source != FER_FLOAT32) {
+    walk.bindings[1].dtype = target;
+  } else if (target != FER_FLOAT32) {
+    walk.bindings[0].dtype = source;
+  }
+  return fer_gpu_copy_walk(call, &walk);
+}
+
 /* What may be overwritten is also what the host never reads. */
 #define ROW(type, types, predicate, function, in_place) \
   {.op = (type),                                        \
@@ -268,6 +281,7 @@ const fer_kernel fer_gpu_elementwise_kernels[] = {
     REAL("Tan"),
     REAL("Tanh"),
     REAL("ThresholdedRelu"),
+    ROW("BitCast", FER_GPU_MOVABLE, fer_gpu_fits_buffers, reshape_bit_cast, 0),
     ROW("Cast", CASTABLE, accepts_cast, reshape_cast, 0),
     ROW("Clip", FER_GPU_NUMBERS, fer_gpu_fits_buffers, reshape_clip, FER_INPUT(0)),
     ROW("Where", 0, accepts_where, reshape_where, FER_INPUT(1) | FER_INPUT(2)),

@@ -131,13 +131,15 @@ static fer_status launch_in_bands(fer_call* call, const addressing* self, fer_in
   return FER_OK;
 }
 
+static bool has_tuples(const fer_node* node) {
+  return fer_node_is(node, "GatherND") || fer_node_is(node, "ScatterND");
+}
+
 static addressing addressing_of(const fer_call* call) {
   if (fer_node_is(call->node, "Gather")) {
     return address_slices(call);
   }
-  const bool has_tuples =
-      fer_node_is(call->node, "GatherND") || fer_node_is(call->node, "ScatterND");
-  return has_tuples ? address_tuples(call) : address_elements(call);
+  return has_tuples(call->node) ? address_tuples(call) : address_elements(call);
 }
 
 static fer_status reshape_gather(fer_call* call) {
@@ -210,11 +212,30 @@ static fer_status reshape_tensor_scatter(fer_call* call) {
   return fer_launch_append(call, &job);
 }
 
+/* At least the axes that the shader steps through, or the indices in a tuple. */
+static int axes_needed(const fer_node* node) {
+  const fer_shape* data = fer_edge_shape(fer_node_input(node, 0));
+  const fer_shape* indices = fer_edge_shape(fer_node_input(node, 1));
+  if (fer_node_is(node, "Gather") || data->rank <= INDEX_RANK || indices->rank < 1) {
+    return 0;
+  }
+  if (has_tuples(node)) {
+    const fer_dim depth = indices->dims[indices->rank - 1];
+    return fer_dim_is_known(depth) ? (int)depth : data->rank;
+  }
+  const int indexed = fer_checked_axis(node, 0, data->rank);
+  int count = 1;
+  for (int axis = 1; axis < indices->rank; axis++) {
+    count += axis == indexed || axis == indexed + 1 ||
+             !fer_dims_equal(data->dims[axis], indices->dims[axis]);
+  }
+  return count;
+}
+
 static bool accepts_bands(const fer_node* node, const fer_edge* dense) {
   const uint64_t limit = fer_place_limits(node->place)->binding_size;
   return fer_gpu_fits_buffers(node) && fer_edge_fits(dense, limit) &&
-         fer_edge_fits(fer_node_input(node, 1), limit) &&
-         (fer_node_is(node, "Gather") || fer_rank_is_within(node, 0, INDEX_RANK));
+         fer_edge_fits(fer_node_input(node, 1), limit) && axes_needed(node) <= INDEX_RANK;
 }
 
 static bool accepts_gather(const fer_node* node) {

@@ -131,6 +131,36 @@ static fer_status causal_conv_shape(const fer_inference* inference) {
   return fer_shape_like_input(inference);
 }
 
+/* A depthwise convolution of the past state, or zeros, followed by the input. */
+static fer_status causal_conv_expand(fer_node* node) {
+  const fer_shape* filter = fer_edge_shape(fer_node_input(node, 1));
+  if (!fer_shape_is_known(filter)) {
+    return fer_node_fail(node, FER_UNSUPPORTED, "the shape of its weight must be known");
+  }
+  const int64_t dilation = fer_node_integer(node, "dilation", 1);
+  const int64_t history = (filter->dims[2] - 1) * dilation;
+  fer_builder builder = fer_builder_before(node);
+  fer_edge* x = fer_node_input(node, 0);
+  fer_edge* past = fer_node_input(node, 3);
+  fer_edge* samples = past != NULL ? fer_compose_join(&builder, 2, past, x)
+                                   : fer_build(&builder, "Pad", x,
+                                               fer_build_list(&builder, 0, 0, history, 0, 0, 0));
+  fer_edge* y =
+      fer_build(&builder, "Conv", samples, fer_node_input(node, 1), fer_node_input(node, 2));
+  fer_set_integer(&builder, fer_built(y), "group", filter->dims[0]);
+  fer_set_integers(&builder, fer_built(y), "dilations", &dilation, 1);
+  /* One result too many leaves a window even for an input of no length. */
+  fer_set_integers(&builder, fer_built(y), "pads", (int64_t[]){0, 1}, 2);
+  fer_edge* length = fer_compose_size(&builder, x, 2);
+  y = fer_compose_slice(&builder, y, 2, fer_build_list(&builder, 0), length);
+  if (!fer_text_equal(fer_node_string(node, "activation", "none"), "none")) {
+    y = fer_build(&builder, "Swish", y);
+  }
+  fer_edge* present =
+      fer_compose_slice(&builder, samples, 2, length, fer_build_list(&builder, INT64_MAX));
+  return fer_builder_replace_all(&builder, (fer_edge*[]){y, present}, 2);
+}
+
 const fer_op fer_stateful_ops[] = {
     {.type = "LinearAttention",
      .inputs = "T T T tensor? T? T?",
@@ -145,6 +175,7 @@ const fer_op fer_stateful_ops[] = {
      .outputs = "T T?",
      .dtypes = FER_ONLY(FER_FLOAT32) | FER_HALVES,
      .attributes = "activation:string dilation:int",
-     .shape = causal_conv_shape},
+     .shape = causal_conv_shape,
+     .expand = causal_conv_expand},
     {0},
 };
