@@ -141,6 +141,10 @@ def reductions():
     for op in "Sum Mean Max Min Prod L1".split():
         yield case(f"Reduce{op}", extremes(np.int64).reshape(3, 5), [1])
     yield case("ReduceMax", random(3, 5, 2, dtype=bool), [0, 2])
+    wide = random(9, 903, dtype=np.int64, low=-(2**52), high=2**52)
+    yield case("ReduceSum", wide, [1])
+    yield case("ReduceMax", wide, [1])
+    yield case("ArgMin", wide, axis=1)
     ties = random(3, 301, 9).round()
     for op in ("ArgMax", "ArgMin"):
         yield case(op, ties, axis=1)

@@ -25,6 +25,14 @@ uvec3 better_of(uvec3 a, uvec3 b) {
   return loses ? b : a;
 }
 
+uint team_greatest(uint value) {
+  uint greatest = value;
+  for (uint bit = 1u; bit < p.members; bit *= 2u) {
+    greatest = max(greatest, team_exchange(greatest, bit));
+  }
+  return greatest;
+}
+
 void main() {
   const uint lane = team_lane();
   const uint start = lane_start(lane);
@@ -34,12 +42,11 @@ void main() {
     const uint preference = p.prefers_last != 0u ? position + 1u : p.extent - position;
     best = better_of(best, uvec3(rank_of(start + position * p.inner), preference));
   }
-  for (uint bit = 1u; bit < p.members; bit *= 2u) {
-    const uint low = team_exchange(best.x, bit);
-    const uint high = IS_FLOAT(TYPE(x)) ? 0u : team_exchange(best.y, bit);
-    best = better_of(best, uvec3(low, high, team_exchange(best.z, bit)));
-  }
-  const uint found = p.prefers_last != 0u ? best.z - 1u : p.extent - best.z;
+  /* Word by word, among the members that are still level. */
+  const uint high = IS_FLOAT(TYPE(x)) ? 0u : team_greatest(best.y);
+  const uint low = team_greatest(best.y == high ? best.x : 0u);
+  const uint chosen = team_greatest(best.y == high && best.x == low ? best.z : 0u);
+  const uint found = p.prefers_last != 0u ? chosen - 1u : p.extent - chosen;
   if (IS_FLOAT(TYPE(y))) {
     for (uint position = team_member(); position < end; position += p.members) {
       store(y, start + position * p.inner, position == found ? 1.0 : 0.0);
