@@ -131,9 +131,7 @@ def measure(arguments: argparse.Namespace) -> Iterator[tuple[str, dict[str, floa
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.interop", description=__doc__)
-    parser.add_argument(
-        "--models", nargs="+", type=Path, default=[], help=f"that take {FRAME}"
-    )
+    parser.add_argument("--models", nargs="+", type=Path, default=[], help=f"that take {FRAME}")
     parser.add_argument("--precision", default="fp32")
     parser.add_argument("--seconds", type=float, default=1, help="for each row")
     arguments = parser.parse_args()

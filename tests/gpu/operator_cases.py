@@ -45,6 +45,18 @@ def extremes(dtype):
 
 
 @family
+def products():
+    yield case("MatMul", random(2, 33, 37), random(37, 35), constants=[1], spread=6)
+    yield case("Gemm", random(1, 70), random(9, 70), random(9), transB=1, spread=8)
+    image, window = random(1, 5, 9, 7), {"strides": [2, 1], "pads": [1, 0, 2, 1]}
+    yield case("Conv", image, random(6, 5, 3, 2), random(6), spread=6, **window)
+    yield case("Conv", image, random(5, 1, 3, 3), group=5, spread=3, **window)
+    yield case("ConvTranspose", image, random(5, 3, 3, 2), spread=4, **window)
+    heads = [random(1, 2, 37, 16), random(1, 2, 67, 16), random(1, 2, 67, 16)]
+    yield case("Attention", *heads, is_causal=1, opset=23, spread=1)
+
+
+@family
 def activations():
     for op in "Relu LeakyRelu HardSigmoid Sigmoid Tanh Gelu Elu Celu Selu Softplus".split():
         yield case(op, special())

@@ -9,8 +9,12 @@ from tests.support.gpu import check_against_cpu, close_shared_device, limited_de
 
 # Bindings so small that ordinary tensors take several, and groups that fill two axes.
 TINY = "phone,binding_size=1024,group_count=3"
+ON_OPENCL_LATER = pytest.mark.parametrize(
+    "api", ["vulkan", pytest.param("opencl", marks=pytest.mark.slow)], indirect=True
+)
 
 
+@ON_OPENCL_LATER
 def test_tensors_past_a_binding_are_handled_in_bands(api):
     with limited_device(api, TINY) as device:
         for op, inputs, arguments in [
@@ -23,6 +27,7 @@ def test_tensors_past_a_binding_are_handled_in_bands(api):
             check_against_cpu(device, "fp32", op, inputs, **arguments)
 
 
+@ON_OPENCL_LATER
 def test_groups_are_folded_into_two_axes(api):
     with limited_device(api, "phone,group_count=11") as device:
         check_against_cpu(device, "fp32", "Transpose", [random(67, 61)])

@@ -6,6 +6,7 @@ import ferrule
 from benchmarks.engines import load_oracle
 from benchmarks.models.agreement import FLOAT16, FLOAT32
 from benchmarks.models.catalogue import MODELS
+from tests.support.gpu import limited_device, shared_device
 from tests.support.paths import path_or_skip
 
 
@@ -24,8 +25,19 @@ def run(name, api, precision):
     ],
 )
 def test_model_agrees_without_the_cpu(name, api, precision):
+    check_model(name, shared_device(api), precision)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["mobilenetv2", "minilm"])
+def test_model_agrees_within_a_phones_limits(name):
+    with limited_device("vulkan", "phone") as device:
+        check_model(name, device, "fp16")
+
+
+def check_model(name, device, precision):
     path, feeds = path_or_skip(MODELS[name].path), MODELS[name].inputs()
-    with ferrule.Session(path, device=api, precision=precision, fallback=False) as session:
+    with ferrule.Session(path, device, precision=precision, fallback=False) as session:
         actual = list(session.run(feeds).values())
     agreement = FLOAT32 if precision == "fp32" else FLOAT16
     assert agreement.error(actual, list(load_oracle(str(path), 1).run(feeds))) <= agreement.limit

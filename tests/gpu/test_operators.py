@@ -7,30 +7,34 @@ import pytest
 from tests.gpu.operator_cases import FAMILIES
 from tests.support.gpu import check_against_cpu, check_each, limited_device
 
-
-def on(api, limits, precision, *, slow=False):
-    label = "-".join(filter(None, [api, limits, precision]))
-    return pytest.param((api, limits, precision), id=label, marks=[pytest.mark.slow] * slow)
-
-
-TARGETS = [
-    on("vulkan", "", "fp32"),
-    on("vulkan", "phone", "fp16"),
-    on("opencl", "", "fp16"),
-    on("vulkan", "", "fp16", slow=True),
-    on("vulkan", "phone", "fp32", slow=True),
-    on("opencl", "phone", "fp32", slow=True),
+# Each API, limits and precision, with the families that `make test` has time for.
+TARGETS = {
+    ("vulkan", "", "fp32"): FAMILIES,
+    ("vulkan", "phone", "fp16"): FAMILIES,
+    ("vulkan", "", "fp16"): [],
+    ("opencl", "", "fp32"): ["arithmetic", "reductions"],
+    ("opencl", "phone", "fp16"): [],
+}
+RUNS = [
+    pytest.param(
+        target,
+        family,
+        id="-".join(filter(None, [*target, family])),
+        marks=[] if family in quick else [pytest.mark.slow],
+    )
+    for target, quick in TARGETS.items()
+    for family in FAMILIES
 ]
 
 
-@pytest.fixture(scope="module", params=TARGETS)
+@pytest.fixture(scope="module")
 def check(request):
     api, limits, precision = request.param
     with limited_device(api, limits) as device:
         yield partial(check_against_cpu, device, precision)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(("check", "family"), RUNS, indirect=["check"])
 def test_operators_agree_with_the_cpu(check, family):
     check_each(
         {

@@ -19,11 +19,11 @@ def assert_close(actual, expected, label):
     np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=tolerance, err_msg=label)
 
 
-def check_graph(seed):
+def check_graph(seed, **options):
     model, all_feeds = random_graph(seed)
     answers = [run_reference(model, feeds) for feeds in all_feeds]
     for optimize in (False, True):
-        session = ferrule.Session(model.SerializeToString(), optimize=optimize)
+        session = ferrule.Session(model.SerializeToString(), optimize=optimize, **options)
         for feeds, expected in zip(all_feeds, answers, strict=True):
             for (name, actual), value in zip(session.run(feeds).items(), expected, strict=True):
                 assert_close(actual, value, f"{name} with optimize={optimize}")

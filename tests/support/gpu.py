@@ -96,7 +96,7 @@ def _between_negations(model, feeds, results):
 def check_against_cpu(device, precision, op, inputs, outputs=1, *, spread=0, **arguments):
     """Checks that one node runs on the device, and agrees. Takes the arguments of node_model.
 
-    `spread` is the size of the values within a node that is expanded, which fp16 rounds too.
+    `spread` is the size of the values within a node, such as a product's terms.
     """
     halves = precision == "fp16"
     model, feeds = node_model(op, inputs, outputs, **arguments)
@@ -112,4 +112,4 @@ def check_against_cpu(device, precision, op, inputs, outputs=1, *, spread=0, **a
                     saturated = np.where(np.isinf(expected), expected, expected.clip(-65504, 65504))
                     assert_same(actual, saturated, rtol=2e-3, atol=1e-4 + 2e-3 * spread, label=op)
                 else:
-                    assert_same(actual, expected, label=op)
+                    assert_same(actual, expected, atol=1e-5 * spread or None, label=op)
