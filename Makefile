@@ -18,7 +18,7 @@ TYPED_PYTHON := benchmarks capi cmake examples java
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: bench-interop interop-demo
+.PHONY: bench-interop interop-demo record-abi sdist sdk test-install
 .PHONY: bench-gpu bench-memory bench-decoding fuzz test-allocations
 .PHONY: build demo bench wheel format clean operator-table test test-more test-c test-sanitize \
         test-thread test-python test-slow test-arm64 emulate-arm64 lint lint-format lint-tidy lint-python lint-generated
@@ -62,8 +62,25 @@ bench-gpu: build $(call tools,test)
 bench-interop: build $(call tools,test)
 	@$(PYTHON) -m benchmarks.interop $(ARGS)
 
-wheel: $(call tools,build)
-	$(PYTHON) -m pip wheel --no-deps --wheel-dir dist .
+# auditwheel gives the wheel the oldest manylinux tag that its libraries allow.
+wheel: $(call tools,package)
+	rm -rf build/wheel dist/ferrule-*.whl
+	$(PYTHON) -m pip wheel --no-deps --wheel-dir build/wheel . \
+	  -C build-dir=build/wheel -C cmake.define.FERRULE_CCACHE=ON
+	auditwheel repair --wheel-dir dist build/wheel/*.whl
+
+sdist: $(call tools,package)
+	rm -f dist/ferrule-*.tar.gz
+	$(PYTHON) -m build --sdist --outdir dist
+
+sdk:
+	@$(MAKE) PRESET=sdk build/sdk/build.ninja
+	cmake --build build/sdk -j $(JOBS)
+	rm -rf dist/ferrule-sdk
+	cmake --install build/sdk --component sdk --strip --prefix dist/ferrule-sdk
+
+record-abi: build $(call tools,test)
+	$(PYTHON) -m tests.compatibility.abi
 
 operator-table: $(BUILD)/build.ninja
 	cmake --build $(BUILD) -j $(JOBS) --target docs_test_operator_table
@@ -77,7 +94,7 @@ clean:
 DRIVERS ?= $(if $(filter Linux-x86_64,$(shell uname -s)-$(shell uname -m)),$(PYTHON) cmake/drivers.py)
 
 test: lint test-c test-python test-sanitize
-test-more: interop-demo test-slow test-thread test-allocations test-arm64 test-java test-wasm
+test-more: interop-demo test-install test-slow test-thread test-allocations test-arm64 test-java test-wasm
 
 test-c: $(BUILD)/build.ninja
 	cmake --build $(BUILD) -j $(JOBS) --target $(or $(ONLY),ferrule_tests)
@@ -103,6 +120,9 @@ test-python: build $(call tools,test)
 
 test-slow: build $(call tools,test) $(call tools,demo) $(call tools,ray) $(call tools,peers)
 	$(DRIVERS) $(PYTHON) -m pytest -m slow $(ARGS)
+
+test-install: build wheel sdist sdk $(call tools,test)
+	$(PYTHON) -m pytest -m install tests/packaging $(ARGS)
 
 test-arm64:
 	@.ci/needs "aarch64-linux-gnu-gcc qemu-aarch64" $(MAKE) emulate-arm64

@@ -16,10 +16,12 @@ target_link_libraries(ferrule_capi PUBLIC ferrule_engine)
 
 set(version_script "${CMAKE_CURRENT_BINARY_DIR}/ferrule.map")
 add_library(ferrule SHARED)
-target_include_directories(ferrule INTERFACE include)
-target_include_directories(ferrule SYSTEM INTERFACE
-                           "$<TARGET_PROPERTY:ferrule_settings,INTERFACE_SYSTEM_INCLUDE_DIRECTORIES>")
-target_compile_definitions(ferrule INTERFACE CL_TARGET_OPENCL_VERSION=300)
+target_include_directories(ferrule INTERFACE "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>"
+                                             "$<INSTALL_INTERFACE:include>")
+# Users of the SDK bring their own Vulkan and OpenCL headers.
+set(gpu_headers "$<TARGET_PROPERTY:ferrule_settings,INTERFACE_SYSTEM_INCLUDE_DIRECTORIES>")
+target_include_directories(ferrule SYSTEM INTERFACE "$<BUILD_INTERFACE:${gpu_headers}>")
+target_compile_definitions(ferrule INTERFACE "$<BUILD_INTERFACE:CL_TARGET_OPENCL_VERSION=300>")
 target_link_libraries(ferrule PRIVATE ferrule_capi)
 target_link_options(ferrule PRIVATE "LINKER:--version-script=${version_script}")
 if(NOT FERRULE_SANITIZERS)

@@ -19,5 +19,5 @@ target_link_libraries(ferrule_python PRIVATE ferrule)
 set_target_properties(ferrule_python PROPERTIES OUTPUT_NAME _native PREFIX "" SUFFIX .abi3.so
                                                 INSTALL_RPATH "$ORIGIN")
 
-install(TARGETS ferrule ferrule_python LIBRARY DESTINATION ferrule COMPONENT python)
+install(TARGETS ferrule_python LIBRARY DESTINATION ferrule COMPONENT python)
 install(FILES "${CMAKE_CURRENT_BINARY_DIR}/_native.pyi" DESTINATION ferrule COMPONENT python)

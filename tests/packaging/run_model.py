@@ -9,12 +9,17 @@ import numpy as np
 import ferrule
 
 model, input_file, output_file = sys.argv[1:]
-kernels = "onednn" if "onednn" in ferrule.devices()[0].features else "auto"
-session = ferrule.Session(model, cpu_kernels=kernels)
-np.save(output_file, session.run({"x": np.load(input_file)})["y"])
+feeds = {"x": np.load(input_file)}
+features = ferrule.Device("cpu").features
+session = ferrule.Session(model, cpu_kernels="onednn" if "onednn" in features else "auto")
+result = session.run(feeds)["y"]
+np.save(output_file, result)
+builtin = ferrule.Session(model, cpu_kernels="builtin")
+np.testing.assert_allclose(builtin.run(feeds)["y"], result, atol=1e-3)
 mapped = {line.split(maxsplit=5)[-1] for line in Path("/proc/self/maps").read_text().splitlines()}
 facts = {
     "package": str(Path(ferrule.__file__).parent),
+    "features": features,
     "kernels": [place.kernel for place in session.placement()],
     "onednn": [path for path in mapped if "dnnl" in Path(path).name],
 }

@@ -1,51 +1,26 @@
-"""The package builds, installs and runs away from the checkout, in each oneDNN configuration."""
+"""The Python package installs in each way, and runs on machines that lack things."""
 
-import asyncio
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import zipfile
+from importlib.metadata import PathDistribution
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 
-from tests.support import REPOSITORY, assert_same, make_model, node, random, run_reference
+from tests.packaging.outside import check_model_runs, needs, run, uses_onednn
+from tests.support import REPOSITORY, assert_same
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.install
 
-
-def run(*command, cwd, **variables):
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    environment |= {name: str(value) for name, value in variables.items()}
-    return subprocess.run(
-        command, cwd=cwd, env=environment, check=True, stdout=subprocess.PIPE, text=True
-    ).stdout
-
-
-def check_model_runs(python, folder, **variables):
-    """Runs a convolution under `python`, checks it, and returns what run_model.py prints."""
-    x = random(1, 16, 20, 20)
-    nodes = [node("Conv", "x w", "c", strides=[2, 2]), node("Relu", "c", "y")]
-    model = make_model(nodes, {"x": x}, {"y": (np.float32, None)}, {"w": random(32, 16, 5, 5)})
-    onnx.save(model, folder / "model.onnx")
-    np.save(folder / "x.npy", x)
-    script = shutil.copy(Path(__file__).with_name("run_model.py"), folder)
-    facts = run(python, script, "model.onnx", "x.npy", "y.npy", cwd=folder, **variables)
-    assert_same(np.load(folder / "y.npy"), run_reference(model, {"x": x})[0], atol=1e-3)
-    return json.loads(facts)
-
-
-def uses_onednn(facts):
-    return any(kernel.startswith("onednn:") for kernel in facts["kernels"])
-
-
-def new_environment(python, folder):
-    run(python, "-m", "venv", "environment", cwd=folder)
-    return folder / "environment/bin/python"
+# Building at the same place within each copy of the source lets ccache serve them all.
+SHARE_COMPILING = ["-C", "build-dir=build/wheel", "-C", "cmake.define.FERRULE_CCACHE=ON"]
+LOADERS = ["libvulkan.so", "libvulkan.so.1", "libOpenCL.so", "libOpenCL.so.1"]
 
 
 def find_python(version):
@@ -61,73 +36,85 @@ def find_python(version):
     pytest.skip(f"Python {version} is not installed")
 
 
+def install(folder, *arguments, interpreter=sys.executable):
+    """Installs into a new environment, and returns its Python."""
+    run(interpreter, "-m", "venv", "--without-pip", "environment", cwd=folder)
+    python = folder / "environment/bin/python"
+    pip = [sys.executable, "-m", "pip", "--python", python]
+    run(*pip, "install", "--no-compile", *arguments, cwd=folder)
+    return python
+
+
+def check_installation(python, folder):
+    facts = check_model_runs(python, folder)
+    assert Path(facts["package"]).is_relative_to(python.parents[1])
+    assert facts["onednn"] == [f"{facts['package']}/libferrule_dnnl.so"]
+    assert uses_onednn(facts)
+    run(python.with_name("ferrule"), "run", "model.onnx", "x=x.npy", "-o", "y.npz", cwd=folder)
+    assert_same(np.load(folder / "y.npz")["y"], np.load(folder / "y.npy"), atol=1e-3)
+
+
 @pytest.fixture(scope="module")
-def wheel(tmp_path_factory):
-    """What `pip install .` builds, in a clean environment and with an empty cache."""
-    folder = tmp_path_factory.mktemp("wheel")
-    python = new_environment(sys.executable, folder)
-    cache = folder / "cache"
-    run(python, "-m", "pip", "wheel", "--no-deps", REPOSITORY, cwd=folder, FERRULE_CACHE=cache)
-    shutil.rmtree(cache)
-    (path,) = folder.glob("*.whl")
+def wheel():
+    (path,) = REPOSITORY.glob("dist/ferrule-*.whl")
     return path
 
 
-def test_wheel_is_abi3_and_carries_onednn_with_its_licence(wheel):
-    assert "-cp311-abi3-" in wheel.name
+@pytest.fixture(scope="module")
+def python(wheel, tmp_path_factory):
+    return install(tmp_path_factory.mktemp("wheel"), wheel)
+
+
+def test_wheel_is_small_and_has_the_tag_that_auditwheel_finds(wheel, tmp_path):
     assert wheel.stat().st_size <= 25e6
-    files = ["libferrule.so", "libferrule_dnnl.so", "licenses/onednn/LICENSE", "py.typed"]
-    with zipfile.ZipFile(wheel) as archive:
-        assert {f"ferrule/{name}" for name in files} <= set(archive.namelist())
+    verdict = " ".join(run("auditwheel", "show", wheel, cwd=tmp_path).split())
+    tag = re.search(r'consistent with the following platform tag: "(manylinux_\w+)"', verdict)[1]
+    assert wheel.name.endswith(f"-cp311-abi3-{tag}.whl")
 
 
-@pytest.mark.parametrize("version", ["3.11", "3.12", "3.13"])
-def test_installed_wheel_runs_a_model_on_its_own_onednn(wheel, version, tmp_path):
-    python = new_environment(find_python(version), tmp_path)
-    run(python, "-m", "pip", "install", wheel, cwd=tmp_path)
-    facts = check_model_runs(python, tmp_path)
-    assert Path(facts["package"]).is_relative_to(tmp_path)
-    assert facts["onednn"] == [f"{facts['package']}/libferrule_dnnl.so"]
-    assert uses_onednn(facts)
-    assert "cpu" in run(python.with_name("ferrule"), "devices", cwd=tmp_path)
+def test_wheel_has_its_readme_and_licences_and_needs_little(wheel):
+    package = zipfile.Path(wheel, "ferrule/")
+    for name in ("py.typed", "licenses/onednn/LICENSE", "licenses/ggml/LICENSE"):
+        assert (package / name).exists()
+    (information,) = (path for path in zipfile.Path(wheel).iterdir() if path.suffix == ".dist-info")
+    described = PathDistribution(information)
+    assert described.metadata["Description"].startswith("# Ferrule")
+    required = {re.match(r"\w+", line)[0] for line in described.requires if "extra" not in line}
+    assert required == {"numpy", "ml_dtypes", "huggingface_hub"}
 
 
-def build_package(folder, *definitions):
-    """Builds without optimisation, which is several times quicker, and returns the package."""
-    definitions += (
-        "CMAKE_BUILD_TYPE=None",
-        "FERRULE_WERROR=ON",
-        f"Python_EXECUTABLE={sys.executable}",
-    )
-    flags = [f"-D{definition}" for definition in definitions]
-    run("cmake", "-G", "Ninja", "-S", REPOSITORY, "-B", "build", *flags, cwd=folder)
-    run("cmake", "--build", "build", "-j", str(os.cpu_count()), cwd=folder)
-    run("cmake", "--install", "build", "--component", "python", "--prefix", "package", cwd=folder)
-    return folder / "package"
+def test_wheel_runs_a_model_on_its_own_onednn(python, tmp_path):
+    check_installation(python, tmp_path)
 
 
-def test_build_without_onednn_runs_a_model(tmp_path):
-    package = build_package(tmp_path, "FERRULE_ONEDNN=off")
-    facts = check_model_runs(sys.executable, tmp_path, PYTHONPATH=package)
-    assert facts["onednn"] == []
-    assert not uses_onednn(facts)
+@pytest.mark.parametrize("version", ["3.12", "3.13"])
+def test_the_same_wheel_serves_later_pythons(wheel, version, tmp_path):
+    check_installation(install(tmp_path, wheel, interpreter=find_python(version)), tmp_path)
 
 
-async def install_onednn(prefix):
-    import rattler
-
-    machine = rattler.VirtualPackage.detect()
-    specs = ["onednn-cpu-threadpool 3.13.*"]
-    records = await rattler.solve(["conda-forge"], specs, virtual_packages=machine)
-    await rattler.install(records, prefix, show_progress=False)
+def test_sdist_installs(tmp_path):
+    (sdist,) = REPOSITORY.glob("dist/ferrule-*.tar.gz")
+    check_installation(install(tmp_path, "--no-cache-dir", sdist, *SHARE_COMPILING), tmp_path)
 
 
-def test_build_with_the_systems_onednn_runs_a_model_on_it(tmp_path):
-    system = tmp_path / "system"
-    asyncio.run(install_onednn(system))
-    package = build_package(tmp_path, "FERRULE_ONEDNN=system", f"dnnl_DIR={system}/lib/cmake/dnnl")
-    # This oneDNN needs the newer C++ library that came with it.
-    newer_library = system / "lib/libstdc++.so.6"
-    facts = check_model_runs(sys.executable, tmp_path, PYTHONPATH=package, LD_PRELOAD=newer_library)
-    assert [Path(path).parent for path in facts["onednn"]] == [system / "lib"]
-    assert uses_onednn(facts)
+@pytest.mark.skipif(not (REPOSITORY / ".git").exists(), reason="this is no git checkout")
+def test_git_url_installs(tmp_path):
+    url = f"{needs('git')}+{REPOSITORY.as_uri()}"
+    check_installation(install(tmp_path, url, *SHARE_COMPILING), tmp_path)
+
+
+def test_wheel_runs_without_gpu_loaders(python, tmp_path):
+    """Empty files hide any that the machine has."""
+    for name in LOADERS:
+        (tmp_path / name).touch()
+    check_model_runs(python, tmp_path, LD_LIBRARY_PATH=tmp_path)
+    command = [python.with_name("ferrule"), "devices", "--json"]
+    absent = json.loads(run(*command, cwd=tmp_path, LD_LIBRARY_PATH=tmp_path))["absent"]
+    assert "no Vulkan loader" in absent["vulkan"]
+    assert "no OpenCL 1.2 loader" in absent["opencl"]
+
+
+@pytest.mark.parametrize("processor", ["Nehalem", "SandyBridge"])
+def test_wheel_runs_without_avx2(python, processor, tmp_path):
+    facts = check_model_runs(python, tmp_path, emulator=[needs("qemu-x86_64"), "-cpu", processor])
+    assert "avx2" not in facts["features"]
