@@ -8,8 +8,9 @@
 #include "core/base/checked.h"
 #include "core/base/file.h"
 
-/* A bridge's size is a power of two between these, so that the pool's cache usually has one. */
-enum { SMALLEST_BRIDGE = 1 << 20, LARGEST_BRIDGE = 16 << 20 };
+/* A bridge's size is a power of two between these, so that the pool's cache usually has one. Each
+ * piece makes the GPU switch between the two APIs twice, which costs more than copying it. */
+enum { SMALLEST_BRIDGE = 1 << 20, LARGEST_BRIDGE = 64 << 20 };
 
 fer_status fer_gpu_require_export(const fer_gpu* gpu) {
   if (gpu->driver->create_exported == NULL) {
@@ -83,12 +84,21 @@ static fer_status open_twin(fer_gpu* maker, fer_gpu_buffer* buffer, fer_gpu* ope
   return FER_OK;
 }
 
-static fer_status raise_bridge(bridge* self, size_t wanted) {
+/* Where memory is short, a smaller block still does better than the host. */
+static fer_status acquire_block(bridge* self, size_t wanted) {
   size_t size = SMALLEST_BRIDGE;
   while (size < wanted && size < LARGEST_BRIDGE) {
     size *= 2;
   }
-  FER_TRY(fer_pool_acquire(self->pool, size, FER_FOR_SHARING, &self->block));
+  fer_status status = FER_OUT_OF_MEMORY;
+  for (; status == FER_OUT_OF_MEMORY && size >= SMALLEST_BRIDGE; size /= 2) {
+    status = fer_pool_acquire(self->pool, size, FER_FOR_SHARING, &self->block);
+  }
+  return status;
+}
+
+static fer_status raise_bridge(bridge* self, size_t wanted) {
+  FER_TRY(acquire_block(self, wanted));
   const fer_status status =
       open_twin(fer_pool_device(self->pool), self->block.memory, self->opener);
   if (status != FER_OK) {

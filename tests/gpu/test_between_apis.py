@@ -60,7 +60,7 @@ def test_one_call_copies_between_any_two_and_tells_how(devices, apis_share, sour
 def test_a_shared_copy_goes_in_pieces_within_the_allocator(devices):
     handles = vulkan.handles(devices["vulkan"])
     twin = vulkan.adopt(handles, ["VK_KHR_external_memory_fd"])
-    allocator = ferrule.Allocator(devices["vulkan"])
+    allocator = ferrule.Allocator(devices["vulkan"], "32MiB")
     x = np.arange((5 << 20) + 1, dtype=np.int32)
     sender, receiver = on(allocator, x), on(twin, x * 0)
     assert receiver.copy_from(sender) == "shared"
