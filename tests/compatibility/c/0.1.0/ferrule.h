@@ -619,6 +619,8 @@ typedef struct fer_model_info {
   const char* producer;
   /* The version of that tool. */
   const char* producer_version;
+  /* The documentation of its graph. */
+  const char* graph_description;
 } fer_model_info;
 
 /* An input or an output. */
@@ -664,8 +666,9 @@ typedef struct fer_problem_info {
   const char* suggestion;
 } fer_problem_info;
 
-/* Loads a model from a file. Its weights are mapped, so the file must not be changed in place.
- * `options` may be NULL. The caller releases `*out_model`. May block. */
+/* Loads a model from an ONNX file, or from an ncnn `.param` with its `.bin` beside it. The
+ * weights are mapped, so the files must not be changed in place. `options` may be NULL. The
+ * caller releases `*out_model`. May block. */
 FER_API fer_status fer_model_load_file(const char* path, fer_options* options,
                                        fer_model** out_model);
 
@@ -673,6 +676,12 @@ FER_API fer_status fer_model_load_file(const char* path, fer_options* options,
  * `*out_model`. May block. */
 FER_API fer_status fer_model_load_bytes(const void* data, uint64_t data_size, fer_options* options,
                                         fer_model** out_model);
+
+/* Loads an ncnn model from the bytes of its `.param` and its `.bin`, which are copied. `options`
+ * may be NULL. The caller releases `*out_model`. May block. */
+FER_API fer_status fer_model_load_ncnn(const void* param, uint64_t param_size, const void* weights,
+                                       uint64_t weights_size, fer_options* options,
+                                       fer_model** out_model);
 
 /* Loads a model from bytes without a copy. They must stay as they are until `release` is called.
  * `release` may be NULL. `options` may be NULL. The caller releases `*out_model`. May block. */
