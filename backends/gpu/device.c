@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "backends/gpu/driver.h"
+#include "backends/gpu/estimate.h"
 #include "backends/gpu/overflow.h"
 #include "backends/gpu/replay.h"
 #include "backends/gpu/sharing.h"
@@ -20,6 +21,7 @@ const fer_accelerator fer_gpu_accelerator = {
     .import_tensor = fer_gpu_import_tensor,
     .enqueue_plan = fer_gpu_enqueue_plan,
     .await_plan = fer_gpu_await_plan,
+    .count_plan = fer_gpu_count_plan,
 };
 
 static fer_mutex opening_lock = FER_MUTEX_INIT; /* held while a device is created */

@@ -4,7 +4,9 @@
 #include "backends/gpu/dispatch_list.h"
 #include "backends/gpu/transfer.h"
 #include "core/base/checked.h"
+#include "core/base/meter.h"
 #include "core/runtime/call.h"
+#include "core/runtime/shared_cache.h"
 
 static fer_gpu* gpu_of(const fer_call* call) { return (fer_gpu*)call->context->site.device; }
 
@@ -97,6 +99,7 @@ fer_status fer_gpu_reserve_scratch(fer_call* call, size_t size, fer_binding* out
 typedef struct device_copy {
   fer_pool* pool;
   fer_block block;
+  fer_gpu_buffer pretended; /* in place of the block, while memory is only being estimated */
 } device_copy;
 
 typedef struct upload {
@@ -123,7 +126,12 @@ static fer_status write_weights(const upload* self, const fer_gpu_range* range) 
 static fer_status fill_device_copy(void* context, void* data) {
   const upload* self = context;
   device_copy* copy = data;
-  copy->pool = self->call->context->site.pool;
+  *copy = (device_copy){.pool = self->call->context->site.pool};
+  if (self->call->context->cache->estimating) {
+    copy->pretended.size = fer_round_up(self->request->size, FER_ALIGNMENT);
+    fer_meter_count(FER_FOR_PACKED_WEIGHTS, (int64_t)copy->pretended.size);
+    return FER_OK;
+  }
   FER_TRY(fer_pool_acquire(copy->pool, self->request->size, FER_FOR_PACKED_WEIGHTS, &copy->block));
   const fer_status status =
       write_weights(self, &(fer_gpu_range){copy->block.memory, 0, self->request->size});
@@ -142,6 +150,7 @@ static fer_status fill_device_copy(void* context, void* data) {
 
 static void destroy_device_copy(void* data) {
   device_copy* copy = data;
+  fer_meter_count(FER_FOR_PACKED_WEIGHTS, -(int64_t)copy->pretended.size);
   fer_pool_release(copy->pool, &copy->block);
 }
 
@@ -171,9 +180,9 @@ static fer_status share(fer_call* call, const fer_shared_request* request,
                                     .context = &(upload){call, request},
                                     .fill = fill_device_copy,
                                     .destroy = destroy_device_copy};
-  const device_copy* copy = NULL;
+  device_copy* copy = NULL;
   FER_TRY(fer_call_share(call, &outer, (void*)&copy));
-  *out_buffer = copy->block.memory;
+  *out_buffer = copy->block.memory != NULL ? copy->block.memory : &copy->pretended;
   return FER_OK;
 }
 

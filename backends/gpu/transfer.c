@@ -6,9 +6,6 @@
 #include "core/base/checked.h"
 #include "core/runtime/transfer.h"
 
-/* Staging comes in two sizes, so that the pool's cache usually has one. */
-enum { SMALL_STAGING = 64 << 10, LARGE_STAGING = 2 << 20 };
-
 fer_status fer_gpu_check_process(const fer_gpu* gpu) {
   if (gpu->generation != fer_process_generation()) {
     return fer_fail(FER_DEVICE_FAILED,
@@ -84,7 +81,8 @@ static fer_status stage_piece(fer_gpu* gpu, const fer_gpu_range* piece, fer_gpu_
 
 static fer_status acquire_staging(fer_pool* pool, size_t total, fer_block* out_block) {
   const fer_gpu* gpu = fer_pool_device(pool);
-  const int64_t size = total <= SMALL_STAGING ? SMALL_STAGING : LARGE_STAGING;
+  const int64_t size =
+      total <= FER_GPU_SMALL_STAGING ? FER_GPU_SMALL_STAGING : FER_GPU_LARGE_STAGING;
   return fer_pool_acquire(pool, (size_t)fer_min(size, (int64_t)gpu->limits.buffer_size),
                           FER_FOR_STAGING, out_block);
 }

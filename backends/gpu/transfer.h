@@ -5,6 +5,9 @@
 
 #include "backends/gpu/driver.h"
 
+/* Staging comes in two sizes, so that the pool's cache usually has one. */
+enum { FER_GPU_SMALL_STAGING = 64 << 10, FER_GPU_LARGE_STAGING = 2 << 20 };
+
 fer_status fer_gpu_new_pool(fer_device* device, uint64_t limit, fer_pool** out_pool);
 
 /* `size` bytes from `offset` of a tensor on a device. */

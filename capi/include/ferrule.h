@@ -473,6 +473,8 @@ typedef int32_t fer_precision_mode;
 #define FER_PRECISION_BF16 2
 /* The quickest that the device has. */
 #define FER_PRECISION_FAST 3
+/* As FP32, and a model's own float16 and bfloat16 values are held as float32 too. */
+#define FER_PRECISION_UPCAST 4
 
 /* Whose kernels compute convolutions and matrix products on the CPU. */
 typedef int32_t fer_cpu_kernels;
@@ -812,7 +814,7 @@ typedef struct fer_placement_info {
 /* The memory that one run needs, in bytes. */
 typedef struct fer_estimate_info {
   uint64_t struct_size;
-  /* The sum of the next four. A limit of this size suffices. */
+  /* The sum of the next four. A limit of this size suffices on each device. */
   uint64_t total;
   /* The graph and its plans. */
   uint64_t graph;

@@ -11,7 +11,9 @@
 enum { MAX_THREADS = 1024 };
 
 _Static_assert(FER_PRECISION_FP32 == FER_COMPUTE_FP32 && FER_PRECISION_FP16 == FER_COMPUTE_FP16 &&
-                   FER_PRECISION_BF16 == FER_COMPUTE_BF16 && FER_PRECISION_FAST == FER_COMPUTE_FAST,
+                   FER_PRECISION_BF16 == FER_COMPUTE_BF16 &&
+                   FER_PRECISION_FAST == FER_COMPUTE_FAST &&
+                   FER_PRECISION_UPCAST == FER_COMPUTE_UPCAST,
                "the public precisions are the core's");
 
 fer_config fer_options_config(const fer_options* options) {
@@ -90,7 +92,7 @@ fer_status fer_api_options_set_fallback(fer_options* options, int32_t allowed) {
 }
 
 static fer_status read_precision(fer_precision_mode mode, fer_precision* out_precision) {
-  if (mode < FER_PRECISION_FP32 || mode > FER_PRECISION_FAST) {
+  if (mode < FER_PRECISION_FP32 || mode > FER_PRECISION_UPCAST) {
     return fer_fail(FER_INVALID_ARGUMENT, "%" PRId32 " is no FER_PRECISION_ code", mode);
   }
   *out_precision = (fer_precision)mode;

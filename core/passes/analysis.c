@@ -216,11 +216,17 @@ static fer_status fail_for_no_kernel(const fer_node* node) {
 static fer_status find_way_to_run(const visit* self) {
   const fer_compiler* compiler = self->compiler;
   fer_node* node = self->node;
+  bool widened = false;
+  if (compiler->upcasts(node)) {
+    FER_TRY(fer_upcast(compiler, node, &widened));
+  }
+  if (widened) {
+    return FER_OK;
+  }
   if (compiler->has_kernel(compiler->context, node)) {
     node->analysed = true;
     return compiler->optimize ? fer_fold(compiler, node) : FER_OK;
   }
-  bool widened = false;
   FER_TRY(fer_widen(compiler, node, &widened));
   if (widened) {
     return FER_OK;

@@ -16,6 +16,10 @@ fer_status fer_fold(const fer_compiler* compiler, fer_node* node);
 /* If a kernel would accept the node with wider types, puts Casts around it to that end. */
 fer_status fer_widen(const fer_compiler* compiler, fer_node* node, bool* out_widened);
 
+/* Has a node compute on float32 in place of halves, so that nothing is rounded to those on its way
+ * to the next such node. */
+fer_status fer_upcast(const fer_compiler* compiler, fer_node* node, bool* out_widened);
+
 /* Removes a node together with the nodes of its subgraphs. */
 void fer_discard_node(fer_node* node);
 

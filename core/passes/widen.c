@@ -44,16 +44,22 @@ static fer_status would_be_accepted(const fer_compiler* compiler, fer_node* node
   return FER_OK;
 }
 
+/* What a widened node gave before it was narrowed to `edge`; NULL if it comes from no such node. */
+static fer_edge* before_narrowing(const fer_edge* edge) {
+  const fer_node* producer = edge->producer;
+  return producer != NULL && producer->widened &&
+                 fer_edge_dtype(producer->inputs[0].edge) == wider_dtype(edge)
+             ? producer->inputs[0].edge
+             : NULL;
+}
+
 static fer_edge* wide_input(fer_builder* builder, fer_edge* edge) {
   const fer_dtype dtype = wider_dtype(edge);
   if (dtype == FER_NO_DTYPE) {
     return edge;
   }
-  const fer_node* producer = edge->producer;
-  if (producer != NULL && producer->widened && fer_edge_dtype(producer->inputs[0].edge) == dtype) {
-    return producer->inputs[0].edge;
-  }
-  return fer_build_cast(builder, edge, dtype);
+  fer_edge* wide = before_narrowing(edge);
+  return wide != NULL ? wide : fer_build_cast(builder, edge, dtype);
 }
 
 static fer_status replace_by_wide_node(fer_node* node) {
@@ -65,6 +71,9 @@ static fer_status replace_by_wide_node(fer_node* node) {
   fer_copy_attributes(&builder, wide, node);
   for (int index = node->input_count - 1; index >= 0; index--) {
     fer_set_input(&builder, wide, index, node->inputs[index].edge);
+  }
+  if (fer_node_is(node, "Cast")) {
+    fer_set_integer(&builder, wide, "to", FER_FLOAT32);
   }
   FER_TRY(builder.status);
   for (int index = 0; index < node->output_count; index++) {
@@ -95,4 +104,44 @@ fer_status fer_widen(const fer_compiler* compiler, fer_node* node, bool* out_wid
     FER_TRY(would_be_accepted(compiler, node, out_widened));
   }
   return *out_widened ? replace_by_wide_node(node) : FER_OK;
+}
+
+static bool is_half(const fer_edge* edge) {
+  return wider_dtype(edge) != FER_NO_DTYPE && fer_dtype_in(fer_edge_dtype(edge), FER_HALVES);
+}
+
+/* Leaves out weights, and the nodes whose meaning depends on a narrow type. */
+static bool computes_on_halves(fer_node* node) {
+  bool has_half = false;
+  bool has_variable = false;
+  for (int position = 0; position < node->input_count + node->output_count; position++) {
+    const fer_edge* edge = fer_node_edge(node, position);
+    if (edge != NULL && !is_half(edge) &&
+        (wider_dtype(edge) != FER_NO_DTYPE || edge->fact.type.kind != FER_KIND_TENSOR ||
+         edge->fact.type.optional)) {
+      return false;
+    }
+    has_half = has_half || is_half(edge);
+    has_variable =
+        has_variable || (position < node->input_count && edge != NULL && edge->constant == NULL);
+  }
+  return has_half && has_variable && fer_node_next_subgraph(node, NULL) == NULL &&
+         !fer_node_is(node, "BitCast");
+}
+
+fer_status fer_upcast(const fer_compiler* compiler, fer_node* node, bool* out_widened) {
+  *out_widened = false;
+  if (node->widened || node->custom || !computes_on_halves(node)) {
+    return FER_OK;
+  }
+  if (!fer_node_is(node, "Cast")) {
+    return fer_widen(compiler, node, out_widened);
+  }
+  if (is_half(fer_node_output(node, 0))) {
+    *out_widened = true;
+    return replace_by_wide_node(node);
+  }
+  fer_edge* wide = before_narrowing(fer_node_input(node, 0));
+  *out_widened = wide != NULL;
+  return wide != NULL ? fer_node_set_input(node, 0, wide) : FER_OK;
 }

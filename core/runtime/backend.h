@@ -32,6 +32,7 @@ typedef enum fer_precision {
   FER_COMPUTE_FP16,
   FER_COMPUTE_BF16,
   FER_COMPUTE_FAST,
+  FER_COMPUTE_UPCAST,
 } fer_precision;
 
 static inline bool fer_precision_allows_halves(fer_precision precision) {
@@ -105,6 +106,11 @@ typedef struct fer_accelerator {
   fer_status (*enqueue_plan)(struct fer_plan* plan, struct fer_room* room, fer_value* const* slots,
                              void* sync);
   fer_status (*await_plan)(struct fer_plan* plan, struct fer_room* room, int64_t timeout);
+
+  /* For an estimate: counts on the meter what a first run would add to the plan, and gives the size
+   * of the buffers through which its `crossing_size` bytes of imports and exports would pass. */
+  fer_status (*count_plan)(struct fer_plan* plan, const fer_device* device, size_t crossing_size,
+                           size_t* out_staging_size);
 } fer_accelerator;
 
 struct fer_backend {

@@ -12,6 +12,10 @@ static int64_t run_overhead(const fer_session* session) {
          (ports * (int64_t)fer_tensor_allocation_size(FER_ALIGNMENT));
 }
 
+static bool is_on_host(const fer_session* session) {
+  return session->usual.program->sites.count == 1;
+}
+
 /* Follows one piece of work with another. */
 static void append(fer_meter* total, const fer_meter* next) {
   total->peak = fer_max(total->peak, total->held + next->peak);
@@ -56,7 +60,7 @@ void fer_raise_need_to_whole_run(const fer_run* run, const fer_workspace* worksp
   fer_shortage shortage = error.shortage;
   fer_rehearsal rehearsal = {0};
   /* One that fails half way still gives a floor. A reservation would be counted twice. */
-  if (shortage.limit != 0 && run->session->reservation == NULL) {
+  if (shortage.limit != 0 && run->session->reservation == NULL && is_on_host(run->session)) {
     fer_rehearse(run->session, &scenario, NULL, &rehearsal);
   }
   const uint64_t others = fer_pool_get_stats(workspace->pool).in_use - workspace->arena.total;
@@ -70,6 +74,11 @@ void fer_raise_need_to_whole_run(const fer_run* run, const fer_workspace* worksp
 fer_status fer_session_reserve(fer_session* session, const fer_input_shape_entry* bounds,
                                size_t bound_count) {
   enum { MARGIN_DIVISOR = 16, MARGIN_BYTES = 64 << 10 };
+  if (!is_on_host(session)) {
+    return fer_fail(FER_UNSUPPORTED,
+                    "memory can be reserved for bounds only by a session that runs on the CPU "
+                    "alone; on a GPU, set a limit");
+  }
   if (fer_session_carries(session)->count > 0) {
     return fer_fail(
         FER_UNSUPPORTED,

@@ -4,7 +4,7 @@
 
 #include "core/runtime/filling.h"
 
-enum { PRECISION_COUNT = FER_COMPUTE_FAST + 1 };
+enum { PRECISION_COUNT = FER_COMPUTE_UPCAST + 1 };
 
 typedef struct fer_placer {
   const fer_config* config;
@@ -96,7 +96,9 @@ static fer_status fill_place(const placer* self, size_t rule, fer_precision prec
     fer_text_append(reason.chars, sizeof reason.chars, "the session's device");
   }
   const bool is_honoured = place->site != 0 && fer_precision_allows_halves(precision);
-  if (place->site == 0 && precision >= FER_COMPUTE_BF16) {
+  if (precision == FER_COMPUTE_UPCAST) {
+    fer_text_append(reason.chars, sizeof reason.chars, ", with halves held in fp32");
+  } else if (place->site == 0 && precision >= FER_COMPUTE_BF16) {
     fer_text_append(reason.chars, sizeof reason.chars, ", in fp32 unless the kernel says bf16");
   } else if (precision != FER_COMPUTE_FP32 && !is_honoured) {
     fer_text_append(reason.chars, sizeof reason.chars, ", which computes this in fp32");

@@ -25,6 +25,8 @@ static fer_status evaluate(void* context, const fer_node* node, fer_tensor** out
                       out_tensors);
 }
 
+static bool upcasts(const fer_node* node) { return node->place->precision == FER_COMPUTE_UPCAST; }
+
 static fer_status bind_inputs(const fer_program* program) {
   const fer_document* document = &program->model->document;
   for (int index = 0; index < document->input_count; index++) {
@@ -62,7 +64,7 @@ static fer_status compile(fer_program* program, fer_threads* threads, fer_report
   const fer_config* config = &program->config;
   compilation context = {program, threads};
   const fer_compiler compiler = {
-      &context, !config->skip_optimization, report, find_custom_op, has_kernel, evaluate};
+      &context, !config->skip_optimization, report, find_custom_op, has_kernel, evaluate, upcasts};
   FER_TRY(fer_carries_find(&program->model->document, config, &program->arena, &program->carries));
   FER_TRY(fer_module_new(config->pool, &program->module));
   fer_module* module = program->module;

@@ -19,7 +19,8 @@ typedef struct actor {
   bool real; /* whether the workspace's memory is really allocated */
   pretence* slots;
   size_t workspace_size;
-  size_t arena_size;
+  size_t arena_size; /* this and the next: the largest on any device */
+  size_t staging_size;
   int64_t tensor_bytes;
   int guesses;
   fer_rehearsal* result;
@@ -27,12 +28,15 @@ typedef struct actor {
 
 static fer_status rehearse_routine(actor* self, const fer_routine* routine);
 
-static int64_t count_tensor(actor* self, const fer_fact* fact) {
+static size_t tensor_size(const fer_fact* fact) {
   int64_t count = 0;
-  int64_t bytes = 0;
-  if (fer_shape_checked_count(&fact->type.shape, &count)) {
-    bytes = (int64_t)fer_tensor_allocation_size(fer_dtype_bytes(fact->type.dtype, count));
-  }
+  return fer_shape_checked_count(&fact->type.shape, &count)
+             ? fer_tensor_allocation_size(fer_dtype_bytes(fact->type.dtype, count))
+             : 0;
+}
+
+static int64_t count_tensor(actor* self, const fer_fact* fact) {
+  const int64_t bytes = (int64_t)tensor_size(fact);
   self->tensor_bytes += bytes;
   self->result->tensor_peak = fer_max(self->result->tensor_peak, self->tensor_bytes);
   fer_meter_count(FER_FOR_TENSORS, bytes);
@@ -63,6 +67,19 @@ static void grow(const actor* self, size_t* size, size_t wanted, fer_purpose pur
   *size = wanted > *size ? wanted : *size;
 }
 
+/* Once the plan's exports are in their slots. */
+static fer_status count_on_accelerator(actor* self, const fer_stretch* stretch, fer_plan* plan) {
+  const fer_device* device = self->workspace->rooms[stretch->site].context.site.device;
+  size_t crossing_size = 0;
+  size_t staging_size = 0;
+  for (int index = 0; index < stretch->crossing_count; index++) {
+    crossing_size += tensor_size(&self->slots[stretch->crossing[index]->slot].fact);
+  }
+  FER_TRY(device->backend->accelerator->count_plan(plan, device, crossing_size, &staging_size));
+  grow(self, &self->staging_size, staging_size, FER_FOR_ACTIVATIONS);
+  return FER_OK;
+}
+
 static fer_status rehearse_static(actor* self, const fer_stretch* stretch, fer_arena* temporary) {
   fer_fact* imports = NULL;
   FER_TRY(fer_arena_new(temporary, stretch->crossing_count, &imports));
@@ -82,7 +99,7 @@ static fer_status rehearse_static(actor* self, const fer_stretch* stretch, fer_a
   const fer_plan_request request = {.stretch = stretch,
                                     .imports = imports,
                                     .needed = self->workspace->needed_steps,
-                                    .context = &self->workspace->rooms->context};
+                                    .context = &self->workspace->rooms[stretch->site].context};
   FER_TRY(fer_plan_new(&request, &plan));
   FER_TRY(fer_workspace_add_plan(self->workspace, stretch, plan));
   if (self->real) {
@@ -100,7 +117,7 @@ static fer_status rehearse_static(actor* self, const fer_stretch* stretch, fer_a
       fill_slot(self, export->wire->slot, &export->fact);
     }
   }
-  return FER_OK;
+  return stretch->site != 0 ? count_on_accelerator(self, stretch, plan) : FER_OK;
 }
 
 static const fer_fact* input_fact(const actor* self, const fer_stretch* stretch, int index) {
@@ -148,8 +165,12 @@ static fer_status make_counting_workspace(actor* self) {
   fer_workspace* workspace = self->workspace;
   self->workspace_size = workspace->arena.total;
   fer_workspace_assign(workspace, NULL, self->scenario.requests);
-  const fer_status status = fer_shared_cache_new(&workspace->arena, program->routines.step_count,
-                                                 true, &workspace->rooms->context.cache);
+  fer_shared_cache* cache = NULL;
+  const fer_status status =
+      fer_shared_cache_new(&workspace->arena, program->routines.step_count, true, &cache);
+  for (size_t site = 0; site < program->sites.count; site++) {
+    workspace->rooms[site].context.cache = cache;
+  }
   if (status != FER_OK) {
     fer_workspace_free(workspace);
   }
@@ -342,11 +363,6 @@ static fer_status rehearse_main(actor* self) {
 fer_status fer_rehearse(const fer_session* session, const fer_scenario* scenario,
                         fer_workspace* workspace, fer_rehearsal* out_rehearsal) {
   *out_rehearsal = (fer_rehearsal){.complete = true};
-  if (session->usual.program->sites.count > 1) {
-    return fer_fail(FER_UNSUPPORTED,
-                    "memory can be estimated or reserved only for a session that runs on the CPU "
-                    "alone; on a GPU, set a limit and read the statistics");
-  }
   actor self = {session, *scenario, workspace, .real = workspace != NULL, .result = out_rehearsal};
   if (scenario->program == NULL) {
     self.scenario.program = session->usual.program;

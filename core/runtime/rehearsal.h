@@ -21,8 +21,9 @@ typedef struct fer_scenario {
   const fer_program* program;         /* NULL for the session's usual one */
 } fer_scenario;
 
-/* With a `workspace`, its plans, packed weights and arena are really made. Without one they are
- * only counted, as for a first run. */
+/* With a `workspace`, which must be for the host alone, its plans, packed weights and arena are
+ * really made. Without one they are only counted, as for a first run. One meter counts for all
+ * devices, so its peak is enough for each. */
 fer_status fer_rehearse(const fer_session* session, const fer_scenario* scenario,
                         fer_workspace* workspace, fer_rehearsal* out_rehearsal);
 

@@ -35,7 +35,7 @@ class MemoryEstimate:
     """The memory that one run needs, in bytes."""
 
     total: int
-    """The sum of the next four. A limit of this size suffices."""
+    """The sum of the next four. A limit of this size suffices on each device."""
     graph: int
     weights: int
     """Those held in memory, packed copies included."""
@@ -73,7 +73,8 @@ class Session:
             match wins. Or "auto", which fills `device`, then the GPUs of `allocators`, each up to
             its limit, and leaves the rest to the CPU. If those name no GPU, it fills the real ones.
         fallback: Whether a node that its device cannot run moves to the CPU, or is refused.
-        precision: "fp32", "fp16", "bf16", or "fast" for the quickest that the device has.
+        precision: "fp32", "fp16", "bf16", or "fast" for the quickest that the device has. "upcast"
+            is as "fp32", and holds the values of a float16 model as float32 too.
         precision_map: Precisions by pattern, as in `device_map`.
         cpu_kernels: Who computes convolutions and matrix products on the CPU: "onednn", "builtin",
             or "auto" for the faster on each class of shapes.

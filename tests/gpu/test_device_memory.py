@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ferrule
-from tests.gpu.small_models import WIDTH, encoded, encoder
+from tests.gpu.small_models import WIDTH, climbed, encoded, encoder, tower
 from tests.support import assert_same, random
 from tests.support.gpu import APIS, shared_device
 
@@ -162,3 +162,15 @@ def test_profile_times_each_node_on_the_device(api):
         (op, f"{api}:0", 1) for op in ("Mul", "Tanh", "Add")
     ]
     assert sum(entry.seconds for entry in profile) > 0
+
+
+def test_an_estimate_uploads_nothing_and_is_a_limit_that_suffices(api):
+    weights = random(16, ROWS_IN_A_MIB, WIDTH)
+    model, traffic = tower(weights), ferrule.Device(api).traffic()
+    estimate = ferrule.Session(model, api).estimate()
+    assert ferrule.Device(api).traffic() == traffic
+    assert estimate.complete
+    session = ferrule.Session(model, api, memory_limit=estimate.total)
+    assert_same(session.run({"y0": weights[0]})["y16"], climbed(weights[0], weights))
+    peaks = [stats.peak for stats in session.memory().values()]
+    assert estimate.total < 1.25 * sum(peaks)

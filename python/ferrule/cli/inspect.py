@@ -60,8 +60,6 @@ def describe_model(model: ferrule.Model) -> Result:
 def describe_estimate(
     session: ferrule.Session, shapes: dict[str, Dimensions], are_chosen: bool
 ) -> Result:
-    if len(session.allocators) > 1:
-        return {"shapes": shapes, "estimate": None}
     try:
         return {"shapes": shapes, "estimate": asdict(session.estimate(shapes))}
     except (ferrule.InputError, ferrule.ModelError, ferrule.UnsupportedError) as error:
@@ -98,8 +96,6 @@ def show_placement(result: Result) -> list[str]:
 
 def show_estimate(result: Result) -> list[str]:
     estimate = result["estimate"]
-    if estimate is None and "estimate_error" not in result:
-        return section("Memory", ["  It is not estimated for a GPU; `ferrule bench` measures it."])
     if estimate is None:
         return section("Memory: give --shape for an estimate", [f"  {result['estimate_error']}"])
     parts = ("weights", "activations", "scratch", "graph", "total")
