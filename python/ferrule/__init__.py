@@ -79,6 +79,6 @@ if not _typing.TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         """Imports submodules on first use. `backend` needs the `onnx` package."""
-        if name in {"backend", "opencl", "ort", "vulkan"}:
+        if name in {"backend", "imagine", "opencl", "ort", "vulkan"}:
             return _importlib.import_module(f"ferrule.{name}")
         raise AttributeError(f"module 'ferrule' has no attribute {name!r}")

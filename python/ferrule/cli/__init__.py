@@ -10,13 +10,15 @@ from types import ModuleType
 from typing import Any
 
 import ferrule
-from ferrule.cli import bench, devices, inspect, run
+from ferrule.cli import bench, devices, imagine, inspect, run
+from ferrule.cli.text import printable
 
 COMMANDS: dict[str, ModuleType] = {
     "run": run,
     "inspect": inspect,
     "bench": bench,
     "devices": devices,
+    "imagine": imagine,
 }
 EXIT_FAILED = 1
 EXIT_INTERRUPTED = 130
@@ -62,10 +64,3 @@ def describe_error(error: BaseException) -> dict[str, Any]:
     if "problems" in description:
         description["problems"] = [asdict(problem) for problem in description["problems"]]
     return description
-
-
-def printable(text: str) -> str:
-    """Escapes what a model's names could do to a terminal, and what it cannot encode."""
-    safe = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
-    encoding = sys.stdout.encoding or "utf-8"
-    return safe.encode(encoding, "backslashreplace").decode(encoding)

@@ -40,6 +40,23 @@ def shape(text: str) -> tuple[str, tuple[int, ...]]:
     return name, tuple(map(int, sizes))
 
 
+def add_engine_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--device", default="cpu", help='as `ferrule devices` lists them, or "auto" (default: cpu)')
+    add("--no-fallback", action="store_true", help="refuse to move a node to the CPU")
+    add("--precision", default="fp32", choices=["fp32", "fp16", "bf16", "fast", "upcast"])
+    add("--cache-dir", metavar="FOLDER", help="where GPUs keep compiled pipelines")
+    add("--threads", type=positive, metavar="N", help="default: the CPUs that the process may use")
+    add("--memory-limit", type=size, metavar="SIZE", help="for each device, as in 512MiB")
+    add(
+        "--plugin",
+        action="append",
+        default=[],
+        metavar="LIBRARY",
+        help="load custom operators from a shared library",
+    )
+
+
 def add_session_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a file, or hf://owner/repository/file.onnx")
@@ -51,7 +68,7 @@ def add_session_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=SIZES",
         help="an input's shape (x=1,3,224,224) or a named dimension (batch=8); otherwise 1",
     )
-    add("--device", default="cpu", help='as `ferrule devices` lists them, or "auto" (default: cpu)')
+    add_engine_arguments(parser)
     add(
         "--device-map",
         type=device_rule,
@@ -60,8 +77,6 @@ def add_session_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PATTERN=DEVICE",
         help="place the nodes that match, as in op:Softmax=cpu; or auto, to fill by memory",
     )
-    add("--no-fallback", action="store_true", help="refuse to move a node to the CPU")
-    add("--precision", default="fp32", choices=["fp32", "fp16", "bf16", "fast"])
     add(
         "--precision-map",
         type=assignment,
@@ -70,17 +85,7 @@ def add_session_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PATTERN=PRECISION",
         help="the precision of the nodes that match, as in op:Softmax=fp32",
     )
-    add("--cache-dir", metavar="FOLDER", help="where GPUs keep compiled pipelines")
     add("--cpu-kernels", default="auto", choices=["auto", "onednn", "builtin"])
-    add("--threads", type=positive, metavar="N", help="default: the CPUs that the process may use")
-    add("--memory-limit", type=size, metavar="SIZE", help="for each device, as in 512MiB")
-    add(
-        "--plugin",
-        action="append",
-        default=[],
-        metavar="LIBRARY",
-        help="load custom operators from a shared library",
-    )
     add("--no-optimize", action="store_true", help="run the graph without rewrites")
 
 

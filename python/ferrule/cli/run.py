@@ -2,7 +2,6 @@
 
 import argparse
 import math
-import os
 import time
 import zipfile
 from collections.abc import Mapping
@@ -11,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-import ferrule
 from ferrule._dtypes import Array, dtype_name
 from ferrule.cli import arguments as shared
+from ferrule.cli.files import whole_file
 from ferrule.cli.inputs import first_run, gather_feeds
 from ferrule.cli.text import Result, milliseconds, section, shape_text, table
 
@@ -98,20 +97,12 @@ def flatten(name: str, value: Any) -> dict[str, Array]:
 
 def save(outputs: Mapping[str, Any], path: Path) -> None:
     """Writes the whole file or none. numpy.savez would mistake some names for its own keywords."""
-    partial = path.parent / f".{path.name}.{os.getpid()}.partial"
-    try:
-        with zipfile.ZipFile(partial, "w") as archive:
-            for output in outputs.items():
-                for name, array in flatten(*output).items():
-                    entry = name.encode(errors="backslashreplace").decode()
-                    with archive.open(f"{entry}.npy", "w", force_zip64=True) as file:
-                        np.save(file, array, allow_pickle=False)
-        partial.replace(path)
-    except OSError as error:
-        raise ferrule.FileError(f"cannot write {path}: {error.strerror}") from error
-    finally:
-        if partial.exists():
-            partial.unlink()
+    with whole_file(path) as partial, zipfile.ZipFile(partial, "w") as archive:
+        for output in outputs.items():
+            for name, array in flatten(*output).items():
+                entry = name.encode(errors="backslashreplace").decode()
+                with archive.open(f"{entry}.npy", "w", force_zip64=True) as file:
+                    np.save(file, array, allow_pickle=False)
 
 
 def number(value: object) -> str:

@@ -1,5 +1,6 @@
 """Lays results out as text."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -24,3 +25,10 @@ def shape_text(shape: Iterable[int]) -> str:
 
 def milliseconds(value: float) -> str:
     return f"{value:.0f} ms" if value >= 100 else f"{value:.3g} ms"
+
+
+def printable(text: str) -> str:
+    """Escapes what a model's names could do to a terminal, and what it cannot encode."""
+    safe = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    encoding = sys.stdout.encoding or "utf-8"
+    return safe.encode(encoding, "backslashreplace").decode(encoding)
