@@ -1,5 +1,6 @@
 """The engines that run on a GPU. Each imports its library only when it loads a model."""
 
+import importlib.metadata
 import os
 import subprocess
 import tempfile
@@ -96,12 +97,14 @@ def prepare_torch(case: Case, *, halves: bool) -> tuple[dict[str, Any], Callable
     torch.backends.cudnn.allow_tf32 = False
     dtype = torch.half if halves else torch.float
     network = seeded.build(case.model, attention="sdpa")
-    torch.nn.Module.to(network.model.eval(), "cuda", dtype, memory_format=torch.channels_last)
+    # Channels last slows cuDNN down on a transformer's patches.
+    layout = torch.contiguous_format if case.model == "vit-base" else torch.channels_last
+    torch.nn.Module.to(network.model.eval(), "cuda", dtype, memory_format=layout)
     held = {name: torch.from_numpy(array).cuda() for name, array in case.feeds().items()}
 
     def narrowed(tensor: Any) -> Any:
         if tensor.dim() == 4:
-            return tensor.to(dtype, memory_format=torch.channels_last)
+            return tensor.to(dtype, memory_format=layout)
         return tensor.to(dtype) if tensor.is_floating_point() else tensor
 
     def call() -> list[Any]:
@@ -151,16 +154,20 @@ def load_cuda_graph(case: Case) -> Loaded:
     return torch_runner(case, held, replay)
 
 
-def convert_to_ncnn(case: Case, folder: Path) -> Path:
-    """Returns the path of the two files, without their suffixes."""
-    import importlib.metadata
-
+def ncnn_files(case: Case) -> tuple[Path, Path]:
+    """The .param and the .bin, which are kept beside the model."""
+    kept = case.path.with_suffix(".ncnn.param"), case.path.with_suffix(".ncnn.bin")
+    if all(path.exists() for path in kept):
+        return kept
     converter = importlib.metadata.distribution("pnnx").locate_file("pnnx/pnnx")
-    (folder / "model.onnx").symlink_to(case.path)
     shape = ",".join(map(str, next(iter(case.feeds().values())).shape))
-    command = [str(converter), "model.onnx", f"inputshape=[{shape}]", "fp16=0"]
-    subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    return folder / "model.ncnn"
+    with tempfile.TemporaryDirectory(dir=case.path.parent) as folder:
+        Path(folder, case.path.name).symlink_to(case.path)
+        command = [str(converter), case.path.name, f"inputshape=[{shape}]", "fp16=0"]
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+        for path in kept:
+            Path(folder, path.name).replace(path)
+    return kept
 
 
 def load_ncnn(case: Case, *, halves: bool) -> Loaded:
@@ -172,10 +179,9 @@ def load_ncnn(case: Case, *, halves: bool) -> Loaded:
     net.opt.use_vulkan_compute = True
     net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = halves
     net.opt.num_threads = 1
-    with tempfile.TemporaryDirectory() as folder:
-        stem = convert_to_ncnn(case, Path(folder))
-        if net.load_param(f"{stem}.param") != 0 or net.load_model(f"{stem}.bin") != 0:
-            raise RuntimeError("ncnn cannot load the converted model")
+    layers, weights = ncnn_files(case)
+    if net.load_param(str(layers)) != 0 or net.load_model(str(weights)) != 0:
+        raise RuntimeError("ncnn cannot load the converted model")
 
     def run(feeds: Feeds) -> Any:
         (picture,) = feeds.values()
@@ -216,7 +222,7 @@ VULKAN = partial(load_ferrule, "vulkan", "fp16")
 FERRULE = {
     "vulkan fp16": Engine(VULKAN, FLOAT16, takes_batches=True, unets=UNETS),
     "vulkan fp16 tuned": Engine(
-        partial(VULKAN, tune=True), FLOAT16, models=HEADLINE, takes_batches=True
+        partial(VULKAN, tune=True), FLOAT16, models=HEADLINE, takes_batches=True, unets=UNETS
     ),
     "vulkan fp16 plain": Engine(partial(VULKAN, limits=WITHOUT_MATRICES), FLOAT16),
     "vulkan fp32": Engine(partial(load_ferrule, "vulkan", "fp32"), FLOAT32),
@@ -232,7 +238,9 @@ PORTABLE_PEERS = {
 }
 ENGINES = {
     **FERRULE,
-    CUDA_GRAPH: Engine(load_cuda_graph, FLOAT16, ("torch",), HEADLINE, takes_batches=True),
+    CUDA_GRAPH: Engine(
+        load_cuda_graph, FLOAT16, ("torch",), HEADLINE, takes_batches=True, unets=UNETS
+    ),
     EAGER: Engine(load_eager, FLOAT16, ("torch",), (), takes_batches=True, unets=UNETS),
     **PORTABLE_PEERS,
 }
