@@ -7,7 +7,7 @@ float gated(float x, float gate) { return gate == 0.0 ? 0.0 : x * gate; }
 
 float activate(uint kind, float alpha, float beta, float x) {
   if (kind == FER_ACTIVATION_RELU) {
-    return x < 0.0 ? 0.0 : x;
+    return clip(x, 0.0, INFINITE);
   } else if (kind == FER_ACTIVATION_CLIP) {
     return clip(x, alpha, beta);
   } else if (kind == FER_ACTIVATION_LEAKY_RELU) {

@@ -9,9 +9,10 @@ bool is_finite(float x) { return (floatBitsToUint(x) & 0x7f800000u) != 0x7f80000
 
 /* Exact where the quotient can be, which matters to a Floor or a rounding after it. */
 float quotient_of(float a, float b) {
-  const float rough = a / b;
-  const float correction = fma(-rough, b, a) / b;
-  return is_finite(correction) && correction != 0.0 ? rough + correction : rough;
+  precise float rough = a / b;
+  precise float correction = fma(-rough, b, a) / b;
+  precise float corrected = rough + correction;
+  return is_finite(correction) && correction != 0.0 ? corrected : rough;
 }
 
 /* These two keep a NaN. */

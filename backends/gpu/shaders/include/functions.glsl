@@ -1,9 +1,9 @@
 /* Functions that GLSL lacks, or whose built-in form overflows or is too coarse. */
 
-/* Comparisons are false for a NaN, which so passes through. */
+/* A NaN passes through. Drivers turn the comparisons into a minimum and a maximum, which drop it. */
 float clip(float x, float low, float high) {
   const float raised = x < low ? low : x;
-  return raised > high ? high : raised;
+  return is_nan(x) ? x : raised > high ? high : raised;
 }
 
 float sigmoid(float x) { return x < -87.0 ? 0.0 : 1.0 / (1.0 + exp(-x)); }

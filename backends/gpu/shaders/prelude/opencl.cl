@@ -20,6 +20,7 @@ typedef uint4 uvec4;
 #define GLOBAL_ID ALONG_AXES(get_global_id)
 #define GROUP_COUNT ALONG_AXES(get_num_groups)
 #define UNROLL _Pragma("unroll")
+#define precise const
 #define FUNCTION static inline __attribute__((always_inline))
 
 #define group_barrier() barrier(CLK_LOCAL_MEM_FENCE)

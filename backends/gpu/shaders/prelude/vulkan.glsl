@@ -13,6 +13,7 @@
 #endif
 #ifdef FER_GPU_MATRICES
 #extension GL_KHR_cooperative_matrix : require
+#extension GL_KHR_shader_subgroup_vote : require
 #extension GL_KHR_memory_scope_semantics : require
 #endif
 
@@ -58,9 +59,10 @@ uint high_product(uint a, uint b) {
 #define store_short(b, i, value) b##_shorts[i] = uint16_t(value)
 #define store_byte(b, i, value) b##_bytes[i] = uint8_t(value)
 #else
-/* Another invocation may be writing the rest of the word. */
+/* Another invocation may be writing the rest of the word. The field changes in one step, since a
+ * driver may put off loading an input that the output overwrites until the value is needed. */
 #define store_field(word, mask, shift, value) \
-  (atomicAnd(word, ~((mask) << (shift))), atomicOr(word, ((value) & (mask)) << (shift)))
+  atomicXor(word, (((atomicOr(word, 0u) >> (shift)) ^ (value)) & (mask)) << (shift))
 #define store_short(b, i, value) store_field(b##_words[(i) >> 1], 0xffffu, ((i) & 1u) * 16u, value)
 #define store_byte(b, i, value) store_field(b##_words[(i) >> 2], 0xffu, ((i) & 3u) * 8u, value)
 #endif
