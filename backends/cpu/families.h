@@ -28,6 +28,7 @@ extern const fer_kernel fer_cpu_pooling_kernels[];
 extern const fer_kernel fer_cpu_einsum_kernels[];
 extern const fer_kernel fer_cpu_unary_kernels[];
 extern const fer_kernel fer_cpu_binary_kernels[];
+extern const fer_kernel fer_cpu_formula_kernels[];
 extern const fer_kernel fer_cpu_cast_kernels[];
 extern const fer_kernel fer_cpu_reduce_kernels[];
 extern const fer_kernel fer_cpu_extreme_kernels[];

@@ -60,6 +60,7 @@ static const fer_kernel* const families[] = {
     fer_cpu_plain_recurrent_kernels,
     fer_cpu_unary_kernels,
     fer_cpu_binary_kernels,
+    fer_cpu_formula_kernels,
     fer_cpu_cast_kernels,
     fer_cpu_reduce_kernels,
     fer_cpu_extreme_kernels,

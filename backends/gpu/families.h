@@ -8,6 +8,8 @@ extern const fer_kernel fer_gpu_picture_kernels[];
 extern const fer_kernel fer_gpu_attention_kernels[];
 extern const fer_kernel fer_gpu_matmul_kernels[];
 extern const fer_kernel fer_gpu_convolution_kernels[];
+extern const fer_kernel fer_gpu_low_bit_kernels[];
+extern const fer_kernel fer_gpu_formula_kernels[];
 extern const fer_kernel fer_gpu_elementwise_kernels[];
 extern const fer_kernel fer_gpu_indexing_kernels[];
 extern const fer_kernel fer_gpu_append_kernels[];

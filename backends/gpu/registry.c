@@ -1,4 +1,5 @@
 #include "backends/gpu/families.h"
+#include "backends/gpu/fusions.h"
 #include "core/passes/arithmetic.h"
 #include "core/passes/compact_weights.h"
 #include "core/passes/linear.h"
@@ -11,6 +12,8 @@ static const fer_kernel* const families[] = {
     fer_gpu_attention_kernels,
     fer_gpu_matmul_kernels,
     fer_gpu_convolution_kernels,
+    fer_gpu_low_bit_kernels,
+    fer_gpu_formula_kernels,
     fer_gpu_elementwise_kernels,
     fer_gpu_indexing_kernels,
     fer_gpu_append_kernels,
@@ -32,7 +35,10 @@ const fer_pass fer_gpu_passes[] = {
     fer_fuse_matmul_operands,
     fer_fuse_epilogues,
     fer_fuse_compact_weights,
+    fer_fuse_compact_weights,
     fer_fuse_norm_skips,
+    fer_gpu_fuse_convolutions,
+    fer_gpu_fuse_formulas,
     NULL,
 };
 /* clang-format on */

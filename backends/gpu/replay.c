@@ -63,15 +63,44 @@ static fer_status add_to_profile(const fer_performance* performance, const fer_a
   return status;
 }
 
-static fer_status perform_act(const fer_performance* performance, const fer_act* act,
-                              const fer_call_context* context) {
+static fer_status perform_timed(const fer_performance* performance, const fer_act* act,
+                                const fer_call_context* context) {
   fer_gpu* gpu = performance->gpu;
   FER_TRY(fer_control_check(context->control));
-  const bool timed = performance->mode == FER_PERFORM_TIMED;
-  const int64_t start = timed ? fer_now() : 0;
+  const int64_t start = fer_now();
   FER_TRY(gpu->driver->submit(gpu, act->recording));
   FER_TRY(gpu->driver->wait(gpu, act->recording));
-  return timed ? add_to_profile(performance, act, context, start) : FER_OK;
+  return add_to_profile(performance, act, context, start);
+}
+
+static fer_status perform_in_turn(const fer_performance* performance,
+                                  const fer_call_context* context) {
+  for (size_t index = 0; index < performance->act_count; index++) {
+    FER_TRY(perform_timed(performance, &performance->acts[index], context));
+  }
+  return FER_OK;
+}
+
+/* Each act is submitted before the one ahead of it is waited for, so the device never idles. */
+static fer_status perform_in_stream(const fer_performance* performance,
+                                    const fer_call_context* context) {
+  fer_gpu* gpu = performance->gpu;
+  fer_status status = FER_OK;
+  size_t submitted = 0;
+  for (size_t waited = 0;; waited++) {
+    while (status == FER_OK && submitted < performance->act_count && submitted < waited + 2) {
+      status = fer_control_check(context->control);
+      if (status == FER_OK) {
+        status = gpu->driver->submit(gpu, performance->acts[submitted].recording);
+      }
+      submitted += status == FER_OK;
+    }
+    if (waited == submitted) {
+      return status;
+    }
+    const fer_status outcome = gpu->driver->wait(gpu, performance->acts[waited].recording);
+    status = outcome != FER_OK ? outcome : status;
+  }
 }
 
 /* Brings the recordings up to date, and stages what they read of the host's. */
@@ -92,9 +121,8 @@ fer_status fer_gpu_run_plan(fer_plan* plan, fer_room* room, fer_value* const* sl
   FER_TRY(begin(plan, room, slots,
                 context->control->profile != NULL ? FER_PERFORM_TIMED : FER_PERFORM_PLAINLY,
                 &performance));
-  for (size_t index = 0; index < performance->act_count; index++) {
-    FER_TRY(perform_act(performance, &performance->acts[index], context));
-  }
+  FER_TRY(performance->mode == FER_PERFORM_TIMED ? perform_in_turn(performance, context)
+                                                 : perform_in_stream(performance, context));
   if (performance->script.can_fault) {
     FER_TRY(check_fault(plan, staged_fault(performance, room)));
   }

@@ -26,7 +26,7 @@ enum {
   FER_GPU_NARROW_STORAGE = 1 << 0,  /* 8- and 16-bit loads and stores; OpenCL always has them */
   FER_GPU_HALF_ARITHMETIC = 1 << 1, /* fp16 in registers */
   FER_GPU_INT64 = 1 << 2,
-  FER_GPU_SUBGROUPS = 1 << 3, /* basic, arithmetic and shuffle, with `subgroup_size` for certain */
+  FER_GPU_SUBGROUPS = 1 << 3, /* vote, arithmetic and shuffle, with `subgroup_size` for certain */
   FER_GPU_MATRICES = 1 << 4,  /* KHR cooperative matrices: fp16 operands, fp32 sums */
 };
 

@@ -58,9 +58,9 @@ static void query(const fer_vulkan* self, uint32_t supported, properties* all) {
 
 /* Without size control, some drivers run narrower subgroups than they report. */
 static bool has_certain_subgroups(const fer_vulkan* self, const properties* all) {
-  const VkSubgroupFeatureFlags operations = VK_SUBGROUP_FEATURE_BASIC_BIT |
-                                            VK_SUBGROUP_FEATURE_ARITHMETIC_BIT |
-                                            VK_SUBGROUP_FEATURE_SHUFFLE_BIT;
+  const VkSubgroupFeatureFlags operations =
+      VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_VOTE_BIT |
+      VK_SUBGROUP_FEATURE_ARITHMETIC_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_BIT;
   const bool can_choose =
       fer_vulkan_has(self->abilities, FER_VULKAN_SIZE_CONTROL) &&
       (all->sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;

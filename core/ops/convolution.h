@@ -6,7 +6,7 @@
  * These give activation(convolution + bias + residual). `x`, `residual` and the result are
  * [batch, spatial..., channels], and `residual` has just the result's shape. The weights and the
  * attributes are ONNX's, plus those of activation.h. If ferrule.Convolution has `planar_input`,
- * which only the CPU's rewrites set, its `x` is [batch, channels, spatial...]. */
+ * which a backend's rewrites set, its `x` is [batch, channels, spatial...]. */
 #ifndef FERRULE_CORE_OPS_CONVOLUTION_H_
 #define FERRULE_CORE_OPS_CONVOLUTION_H_
 

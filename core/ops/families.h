@@ -34,6 +34,7 @@ extern const fer_op fer_axis_ops[];
 extern const fer_op fer_loss_ops[];
 extern const fer_op fer_layer_norm_ops[];
 extern const fer_op fer_channel_norm_ops[];
+extern const fer_op fer_formula_ops[];
 extern const fer_op fer_determinant_ops[];
 extern const fer_op fer_picture_ops[];
 extern const fer_op fer_string_ops[];

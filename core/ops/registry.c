@@ -37,6 +37,7 @@ static const fer_op* const families[] = {
     fer_constant_ops,
     fer_unary_ops,
     fer_binary_ops,
+    fer_formula_ops,
     fer_cast_ops,
     fer_reduce_ops,
     fer_axis_ops,

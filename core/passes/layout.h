@@ -45,6 +45,10 @@ void fer_layout_wrap_outputs(fer_layout* layout);
 /* Points the node's first input at its twin, and wraps the outputs. */
 void fer_layout_move_to_twin(fer_layout* layout);
 
+/* For a backend's own pass: has a ferrule.Convolution of a few channels read them channels-first,
+ * in place of a Transpose that it alone reads. */
+FER_MUST_CHECK fer_status fer_read_planes(fer_node* node);
+
 /* Each rewrites the node if it is one that it knows. Failures stay in the builder. */
 void fer_layout_sink(fer_layout* layout);
 bool fer_layout_shuffle(fer_layout* layout);

@@ -42,3 +42,20 @@ def api(request):
     """The name of an API, whose first device is open."""
     shared_device(request.param)
     return request.param
+
+
+# Vulkan's fp16 is the path of cooperative matrices. PoCL takes seconds to compile each tile.
+PATHS = [
+    ("vulkan", "fp32"),
+    ("vulkan", "fp16"),
+    pytest.param(("opencl", "fp32"), marks=pytest.mark.slow),
+    pytest.param(("opencl", "fp16"), marks=pytest.mark.slow),
+]
+
+
+@pytest.fixture(params=PATHS, ids="-".join)
+def path(request):
+    """The options of a session."""
+    name, precision = request.param
+    shared_device(name)
+    return {"device": name, "precision": precision}

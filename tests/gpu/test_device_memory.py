@@ -157,7 +157,9 @@ def test_output_device_must_be_one_of_the_sessions(api):
 
 
 def test_profile_times_each_node_on_the_device(api):
-    profile = ferrule.Session(encoder(), api).profile({"x": random(ROWS_IN_A_MIB, WIDTH)})
+    profile = ferrule.Session(encoder(), api, optimize=False).profile(
+        {"x": random(ROWS_IN_A_MIB, WIDTH)}
+    )
     assert [(entry.op, entry.device, entry.calls) for entry in profile] == [
         (op, f"{api}:0", 1) for op in ("Mul", "Tanh", "Add")
     ]

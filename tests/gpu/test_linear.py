@@ -7,22 +7,8 @@ import ferrule
 from benchmarks.models.agreement import largest_error
 from tests.support import make_model, node, random
 from tests.support.checks import run_reference
+from tests.support.gpu import PRODUCT_LIMITS
 from tests.support.graphs import node_model
-
-# Vulkan's fp16 is the path of cooperative matrices. PoCL takes seconds to compile each tile.
-PATHS = [
-    ("vulkan", "fp32"),
-    ("vulkan", "fp16"),
-    pytest.param(("opencl", "fp32"), marks=pytest.mark.slow),
-    pytest.param(("opencl", "fp16"), marks=pytest.mark.slow),
-]
-LIMITS = {"fp32": 2e-5, "fp16": 4e-3}
-
-
-@pytest.fixture(scope="module", params=PATHS, ids="-".join)
-def path(request):
-    name, precision = request.param
-    return {"device": ferrule.Device(name), "precision": precision}
 
 
 def check(path, model, feeds, *, reference="onnxruntime", optimize=True):
@@ -32,7 +18,7 @@ def check(path, model, feeds, *, reference="onnxruntime", optimize=True):
     for actual, expected in zip(session.run(feeds).values(), wanted, strict=True):
         assert actual.shape == expected.shape
         if expected.size:
-            assert largest_error(actual, expected) <= LIMITS[path["precision"]]
+            assert largest_error(actual, expected) <= PRODUCT_LIMITS[path["precision"]]
     return {entry.kernel for entry in session.placement()}
 
 

@@ -12,9 +12,13 @@ from tests.support import assert_same, random
 from tests.support.gpu import limited_device
 
 
-def run_afresh(api, folder):
+def run_afresh(api, folder, optimize=False):
+    """Takes two pipelines, or optimised, one."""
     x = random(2, WIDTH)
-    with limited_device(api), ferrule.Session(encoder(), api, cache_dir=folder) as session:
+    with (
+        limited_device(api),
+        ferrule.Session(encoder(), api, cache_dir=folder, optimize=optimize) as session,
+    ):
         assert_same(session.run({"x": x})["y"], encoded(x))
 
 
@@ -23,9 +27,9 @@ def versions(folder):
     return {path: (path.stat().st_ino, path.stat().st_mtime_ns) for path in folder.iterdir()}
 
 
-def assert_all_are_hits(api, folder):
+def assert_all_are_hits(api, folder, **options):
     before = versions(folder)
-    run_afresh(api, folder)
+    run_afresh(api, folder, **options)
     assert versions(folder) == before
 
 
@@ -80,5 +84,5 @@ def test_two_processes_share_a_cache(api, tmp_path):
     assert [process.wait() for process in processes] == [0, 0]
     for name in ("first.npz", "second.npz"):
         assert_same(np.load(tmp_path / name)["y"], encoded(x))
-    assert len(versions(folder)) == 2
-    assert_all_are_hits(api, folder)
+    assert len(versions(folder)) == 1
+    assert_all_are_hits(api, folder, optimize=True)

@@ -118,7 +118,8 @@ def test_precision_map_keeps_chosen_nodes_in_fp32(api):
     model = make_model(nodes, feeds, "y").SerializeToString()
 
     def run(**options):
-        return ferrule.Session(model, api, fallback=False, **options).run(feeds)["y"].tolist()
+        session = ferrule.Session(model, api, fallback=False, optimize=False, **options)
+        return session.run(feeds)["y"].tolist()
 
     # Beside 4096, float16 has steps of 4.
     assert run(precision="fp16") == run(precision_map={"*": "fp16"}) == [0, 0, 0, 0]

@@ -14,6 +14,8 @@ from tests.support.checks import run_ferrule
 from tests.support.compare import assert_same
 from tests.support.graphs import node, node_model
 
+# The largest error of a product, as a share of its largest result.
+PRODUCT_LIMITS = {"fp32": 2e-5, "fp16": 4e-3}
 APIS = ("vulkan", "opencl")
 
 _shared_devices = {}

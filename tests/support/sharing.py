@@ -10,7 +10,10 @@ BYTES = 4 * 4 * 64
 
 
 def open_session(device, nodes=None, **options):
-    nodes = nodes or [node("Relu", "x", "a"), node("Add", "a x", "y")]
+    if nodes is None:
+        # Fused, these two would upload a table of their steps.
+        nodes = [node("Relu", "x", "a"), node("Add", "a x", "y")]
+        options["optimize"] = False
     model = make_model(nodes, {"x": (np.float32, list(SHAPE))}, "y", {})
     return ferrule.Session(model.SerializeToString(), device=device, **options)
 

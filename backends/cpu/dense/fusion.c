@@ -9,7 +9,7 @@
 #include "core/passes/layout.h"
 #include "core/runtime/backend.h"
 
-enum { WEIGHTS = 1, RESIDUAL = 3, MOST_PLANES = 4, MOST_DENSE_CHANNELS = 16, MOST_REACH = 16 };
+enum { WEIGHTS = 1, RESIDUAL = 3, MOST_DENSE_CHANNELS = 16, MOST_REACH = 16 };
 
 static bool is_built_in(const fer_node* node) {
   return fer_kernel_choice_of(node) != FER_CHOOSE_ONEDNN &&
@@ -23,25 +23,6 @@ static const fer_shape* filters_of(const fer_node* node) {
   return weights != NULL && is_built_in(node) && weights->shape.rank <= 4 && weights->count > 0
              ? &weights->shape
              : NULL;
-}
-
-static fer_status read_planes(fer_node* node) {
-  const fer_shape* filters = filters_of(node);
-  if (filters == NULL || filters->dims[1] > MOST_PLANES ||
-      fer_node_integer(node, "group", 1) != 1 || fer_node_integer(node, "planar_input", 0) != 0) {
-    return FER_OK;
-  }
-  const fer_node* transpose = fer_joinable_producer(node, fer_node_input(node, 0), "Transpose");
-  int64_t order[FER_MAX_RANK];
-  fer_layout_order(filters->rank, order);
-  if (transpose == NULL || fer_joinable_reader(transpose) != node ||
-      !fer_transposes_as(transpose, order, filters->rank)) {
-    return FER_OK;
-  }
-  fer_builder builder = fer_builder_before(node);
-  fer_set_input(&builder, node, 0, fer_node_input(transpose, 0));
-  fer_set_integer(&builder, node, "planar_input", 1);
-  return builder.status;
 }
 
 /* One with many channels has better methods. A modest window keeps its padding in proportion. */
@@ -115,7 +96,7 @@ fer_status fer_fuse_convolutions(const fer_compiler* compiler, fer_graph* graph)
   /* A removed node still leads on to the graph. */
   for (fer_node* node = graph->first; node != NULL; node = node->next) {
     if (node->graph != NULL) {
-      FER_TRY(read_planes(node));
+      FER_TRY(filters_of(node) != NULL ? fer_read_planes(node) : FER_OK);
       fer_node* nodes[FER_MAX_STAGES];
       const int count = find_chain(node, nodes);
       FER_TRY(count > 1 ? build_chain(nodes, count) : FER_OK);

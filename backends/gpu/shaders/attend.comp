@@ -67,9 +67,10 @@ void main() {
     const float previous = best;
     float kept[QUERIES];
     UNROLL for (uint i = 0u; i < QUERIES; i++) {
-      const uint key = lane + i * LANES;
-      kept[i] = score_of(scores[own + key], is_filled(condition_row, base + key),
-                         bias_of(mask_row, visible, base + key));
+      const uint key = base + lane + i * LANES;
+      const float score =
+          score_of(scores[own + key - base], mask_row, condition_row, min(key, p.keys - 1u));
+      kept[i] = key >= visible.x && key < visible.y ? score : HIDDEN;
       best = max(best, kept[i]);
     }
     bests[LOCAL_ID.x] = best;
@@ -96,6 +97,6 @@ void main() {
     }
   }
   UNROLL for (uint i = 0u; i < QUADS_EACH; i++) {
-    store_answer(block, block.x + row, (first_quad + i * LANES) * 4u, sums[i], total);
+    store_answer(block, block.x + row, (first_quad + i * LANES) * 4u, sums[i] * share_of(total));
   }
 }

@@ -1,162 +1,266 @@
-/* Attention in cooperative matrices, whose layout in registers is not known, so that all else goes
- * through shared memory. LANES neighbouring invocations serve each query. */
+/* Attention in cooperative matrices. A subgroup takes MATRIX_ROWS queries, and keeps their sums in
+ * registers. The group shares a block of keys and values, while the next travels from memory.
+ *
+ * How a matrix is spread over invocations is not known, so scores pass through the subgroup's slate.
+ * There ROW_LANES invocations turn a row of them into weights, eight at a time. */
 #include "include/attention.glsl"
 #include "include/matrices.glsl"
 
-#define QUERIES 32u
-#define KEYS 64u
-#define LANES 4u
-#define THREADS (QUERIES * LANES)
-
-CONSTANT CHUNKS; /* hold the wider of a key and a value; even */
 CONSTANT SUBGROUPS;
+CONSTANT BLOCK_KEYS;   /* at least twice MATRIX_COLUMNS, and eight times ROW_LANES */
+CONSTANT KEY_CHUNKS;   /* even */
+CONSTANT VALUE_CHUNKS; /* even; wider values are shared out among groups */
+CONSTANT SHARED_QUADS;
 
-#define PITCH (CHUNKS + 1u)
-#define SUM_PITCH ((2u * CHUNKS > KEYS / 4u ? 2u * CHUNKS : KEYS / 4u) + 1u)
-#define WEIGHT_PITCH (KEYS / 8u + 1u)
-#define LOADS (KEYS * CHUNKS / THREADS)
-#define QUADS_EACH (2u * CHUNKS / LANES)
-#define KEY_QUADS (KEYS / 4u / LANES)
-#define MATRICES_DOWN (QUERIES / MATRIX_ROWS)
+#define QUERIES (SUBGROUPS * MATRIX_ROWS)
+#define KEY_PITCH (KEY_CHUNKS + 1u)
+#define VALUE_PITCH (VALUE_CHUNKS + 1u)
+#define VALUES_AT (BLOCK_KEYS * KEY_PITCH)
+#define LOADS(lines, chunks) (((lines) * (chunks) + GROUP_X - 1u) / GROUP_X)
+#define QUERY_MATRICES (KEY_CHUNKS / MATRIX_CHUNKS)
+#define SCORE_MATRICES (BLOCK_KEYS / MATRIX_COLUMNS)
+#define SUM_MATRICES (VALUE_CHUNKS * 8u / MATRIX_COLUMNS)
 
-/* The queries, the weights, and a block of keys or of values. */
-#define WEIGHTS_AT (QUERIES * PITCH)
-#define BLOCK_AT (WEIGHTS_AT + QUERIES * WEIGHT_PITCH)
-SHARED uvec4 operands[BLOCK_AT + KEYS * PITCH];
-SHARED vec4 results[QUERIES * SUM_PITCH];
+/* A row of a slate holds products; and then weights as halves, and copies of its sums' factor. */
+#define ROW_QUADS (BLOCK_KEYS / 4u)
+#define SLATE_PITCH (ROW_QUADS + 1u)
+#define FACTORS_AT (BLOCK_KEYS / 8u)
+#define MATRIX_QUADS (MATRIX_COLUMNS / 4u)
+#define LANES (GROUP_X / SUBGROUPS)
+#define ROW_LANES (LANES / MATRIX_ROWS)
+#define OWN_QUADS (ROW_QUADS / ROW_LANES)
+#define OWN_QUAD(i) (((i) / 2u * ROW_LANES + row_lane) * 2u + (i) % 2u)
+#define READS_MASKS (TYPE(mask) != 0u || TYPE(condition) != 0u)
 
-uint thread;
-uvec4 next_keys[LOADS];
-uvec4 next_values[LOADS];
-float best = 0.0;
-float total = 0.0;
+/* All subgroups pass equally many of these, since lavapipe counts them as the group's. */
+#define subgroup_barrier() \
+  controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease)
 
-#define fetch(to, b, start, stride, rows, chunks)                                              \
-  UNROLL for (uint i = 0u; i < LOADS; i++) {                                                   \
-    const uint line = (thread + i * THREADS) / CHUNKS;                                         \
-    const uint chunk = (thread + i * THREADS) % CHUNKS;                                        \
-    const bool exists = int(line) < int(rows) && chunk < (chunks);                             \
-    to[i] = exists ? load_words4(b, (start) + line * (stride) + chunk) : uvec4(0u);            \
+/* A score may pass its row's `best` by this much before the sums are scaled down. */
+#define SLACK 4.0
+
+SHARED uvec4 operands[SHARED_QUADS]; /* the queries, and later keys and values */
+SHARED uvec4 slates[QUERIES * SLATE_PITCH];
+
+uvec4 block; /* with the first query of the subgroup */
+uint slate;
+uint own_query;
+uint own_row; /* where it starts in `slates` */
+uint row_lane;
+uvec4 next_keys[LOADS(BLOCK_KEYS, KEY_CHUNKS)];
+uvec4 next_values[LOADS(BLOCK_KEYS, VALUE_CHUNKS)];
+LEFT_MATRIX queries[QUERY_MATRICES];
+SUM_MATRIX sums[SUM_MATRICES];
+vec4 scores[OWN_QUADS];
+float best;
+float total; /* of this invocation's weights */
+
+/* The elements are those of `lines` rows of `chunks` each, and `extent` tells which exist. These
+ * are not functions, since glslang miscopies an argument whose length is a specialisation constant. */
+#define fetch(to, lines, chunks, b, start, stride, extent)                               \
+  UNROLL for (uint i = 0u; i < LOADS(lines, chunks); i++) {                              \
+    const uint line = (LOCAL_ID.x + i * GROUP_X) / (chunks);                             \
+    const uint chunk = (LOCAL_ID.x + i * GROUP_X) % (chunks);                            \
+    const bool exists = int(line) < int((extent).x) && chunk < (extent).y;               \
+    to[i] = exists ? load_words4(b, (start) + line * (stride) + chunk) : uvec4(0u);      \
   }
 
-/* Not a function: glslang miscopies an argument whose length is a specialisation constant. */
-#define share(fetched, start, rows)                                                            \
-  UNROLL for (uint i = 0u; i < LOADS; i++) {                                                   \
-    const uint slot = thread + i * THREADS;                                                    \
-    if (slot < (rows) * CHUNKS) {                                                              \
-      operands[(start) + slot / CHUNKS * PITCH + slot % CHUNKS] = fetched[i];                  \
-    }                                                                                          \
+#define share(fetched, lines, chunks, start)                                             \
+  UNROLL for (uint i = 0u; i < LOADS(lines, chunks); i++) {                              \
+    const uint slot = LOCAL_ID.x + i * GROUP_X;                                          \
+    if ((lines) * (chunks) % GROUP_X == 0u || slot < (lines) * (chunks)) {               \
+      operands[(start) + slot / (chunks) * ((chunks) + 1u) + slot % (chunks)] = fetched[i]; \
+    }                                                                                    \
   }
+
+void load_queries(uvec4 whole) {
+  uvec4 fetched[LOADS(QUERIES, KEY_CHUNKS)];
+  fetch(fetched, QUERIES, KEY_CHUNKS, q, AT(p.q_strides, whole.z, whole.y, whole.x), p.q_strides[2],
+        uvec2(p.queries - whole.x, p.depth));
+  share(fetched, QUERIES, KEY_CHUNKS, 0u);
+  barrier();
+  UNROLL for (uint i = 0u; i < QUERY_MATRICES; i++) {
+    const uint start = gl_SubgroupID * MATRIX_ROWS * KEY_PITCH + i * MATRIX_CHUNKS;
+    coopMatLoad(queries[i], operands, start, KEY_PITCH, BY_ROWS);
+  }
+}
 
 void multiply_keys() {
-  for (uint index = gl_SubgroupID; index < MATRICES_DOWN * KEYS / MATRIX_COLUMNS; index += SUBGROUPS) {
-    const uint row = index % MATRICES_DOWN * MATRIX_ROWS;
-    const uint key = index / MATRICES_DOWN * MATRIX_COLUMNS;
-    SUM_MATRIX sum = SUM_MATRIX(0.0);
-    UNROLL for (uint chunk = 0u; chunk < CHUNKS; chunk += MATRIX_CHUNKS) {
-      LEFT_MATRIX left;
-      RIGHT_MATRIX right;
-      coopMatLoad(left, operands, row * PITCH + chunk, PITCH, BY_ROWS);
-      coopMatLoad(right, operands, BLOCK_AT + key * PITCH + chunk, PITCH, BY_COLUMNS);
-      sum = coopMatMulAdd(left, right, sum);
+  SUM_MATRIX products[SCORE_MATRICES];
+  UNROLL for (uint j = 0u; j < SCORE_MATRICES; j++) { products[j] = SUM_MATRIX(0.0); }
+  UNROLL for (uint i = 0u; i < QUERY_MATRICES; i++) {
+    UNROLL for (uint j = 0u; j < SCORE_MATRICES; j++) {
+      RIGHT_MATRIX keys;
+      const uint start = j * MATRIX_COLUMNS * KEY_PITCH + i * MATRIX_CHUNKS;
+      coopMatLoad(keys, operands, start, KEY_PITCH, BY_COLUMNS);
+      products[j] = coopMatMulAdd(queries[i], keys, products[j]);
     }
-    coopMatStore(sum, results, row * SUM_PITCH + key / 4u, SUM_PITCH, BY_ROWS);
   }
+  UNROLL for (uint j = 0u; j < SCORE_MATRICES; j++) {
+    coopMatStore(products[j], slates, slate + j * MATRIX_QUADS, SLATE_PITCH, BY_ROWS);
+  }
+  subgroup_barrier();
+}
+
+vec4 scores_at(uint at, uint query, uint key) {
+  const vec4 products = uintBitsToFloat(slates[at]);
+  const uint row = min(query, p.queries - 1u);
+  const uint mask_row = AT(p.mask_strides, block.z, block.y, row);
+  const uint condition_row = AT(p.condition_strides, block.z, block.y, row);
+  const uvec4 keys = min(key + uvec4(0u, 1u, 2u, 3u), p.keys - 1u);
+  return vec4(score_of(products.x, mask_row, condition_row, keys.x),
+              score_of(products.y, mask_row, condition_row, keys.y),
+              score_of(products.z, mask_row, condition_row, keys.z),
+              score_of(products.w, mask_row, condition_row, keys.w));
+}
+
+/* Masks are read with neighbouring invocations along a row, which suits the cache. */
+void score_in_slate(uint base) {
+  UNROLL for (uint i = 0u; i < OWN_QUADS; i++) {
+    const uint row = (gl_SubgroupInvocationID + i * LANES) / ROW_QUADS;
+    const uint quad = (gl_SubgroupInvocationID + i * LANES) % ROW_QUADS;
+    const uint at = slate + row * SLATE_PITCH + quad;
+    slates[at] = floatBitsToUint(scores_at(at, block.x + row, base + quad * 4u));
+  }
+  subgroup_barrier();
+}
+
+void take_scores(uint base) {
+  if (READS_MASKS) {
+    score_in_slate(base);
+  }
+  UNROLL for (uint i = 0u; i < OWN_QUADS; i++) {
+    const uint at = own_row + OWN_QUAD(i);
+    scores[i] = READS_MASKS ? uintBitsToFloat(slates[at]) : scores_at(at, 0u, 0u);
+  }
+  subgroup_barrier();
+}
+
+void hide_unseen(uint base) {
+  const uvec2 visible = visible_keys(block.z, own_query, own_query);
+  const uvec4 count = uvec4(max(visible.x, visible.y) - visible.x);
+  UNROLL for (uint i = 0u; i < OWN_QUADS; i++) {
+    const uvec4 keys = base + OWN_QUAD(i) * 4u + uvec4(0u, 1u, 2u, 3u);
+    scores[i] = mix(vec4(HIDDEN), scores[i], lessThan(keys - visible.x, count));
+  }
+}
+
+float highest_in_row() {
+  vec4 v = scores[0];
+  UNROLL for (uint i = 1u; i < OWN_QUADS; i++) { v = max(v, scores[i]); }
+  float highest = max(max(v.x, v.y), max(v.z, v.w));
+  UNROLL for (uint gap = MATRIX_ROWS; gap < LANES; gap *= 2u) {
+    highest = max(highest, subgroupShuffleXor(highest, gap));
+  }
+  return max(highest, best);
+}
+
+/* Returns whether the sums have to be scaled by the slate's factors. */
+bool keep_up_with_best() {
+  const float highest = highest_in_row();
+  if (!subgroupAny(highest - best > SLACK)) {
+    return false;
+  }
+  const float fading = weight_of(best, highest);
+  for (uint quad = row_lane; quad < MATRIX_QUADS; quad += ROW_LANES) {
+    slates[own_row + FACTORS_AT + quad] = uvec4(floatBitsToUint(fading));
+  }
+  total *= fading;
+  best = highest;
+  return true;
+}
+
+void write_weights() {
+  vec4 sum = vec4(0.0);
+  UNROLL for (uint i = 0u; i < OWN_QUADS; i += 2u) {
+    const vec4 first = exp(scores[i] - best);
+    const vec4 second = exp(scores[i + 1u] - best);
+    sum += first + second;
+    slates[own_row + OWN_QUAD(i) / 2u] = uvec4(pack_halves(first), pack_halves(second));
+  }
+  total += (sum.x + sum.y) + (sum.z + sum.w);
+  subgroup_barrier();
+}
+
+void fade_sums() {
+  SUM_MATRIX factors;
+  coopMatLoad(factors, slates, slate + FACTORS_AT, SLATE_PITCH, BY_ROWS);
+  UNROLL for (uint j = 0u; j < SUM_MATRICES; j++) { sums[j] = sums[j] * factors; }
 }
 
 void multiply_values() {
-  const uint count = MATRICES_DOWN * CHUNKS * 8u / MATRIX_COLUMNS;
-  for (uint index = gl_SubgroupID; index < count; index += SUBGROUPS) {
-    const uint row = index % MATRICES_DOWN * MATRIX_ROWS;
-    const uint column = index / MATRICES_DOWN * MATRIX_COLUMNS;
-    SUM_MATRIX sum = SUM_MATRIX(0.0);
-    UNROLL for (uint key = 0u; key < KEYS; key += MATRIX_DEPTH) {
-      LEFT_MATRIX left;
-      RIGHT_MATRIX right;
-      coopMatLoad(left, operands, WEIGHTS_AT + row * WEIGHT_PITCH + key / 8u, WEIGHT_PITCH, BY_ROWS);
-      coopMatLoad(right, operands, BLOCK_AT + key * PITCH + column / 8u, PITCH, BY_ROWS);
-      sum = coopMatMulAdd(left, right, sum);
+  UNROLL for (uint key = 0u; key < BLOCK_KEYS; key += MATRIX_DEPTH) {
+    LEFT_MATRIX weights;
+    coopMatLoad(weights, slates, slate + key / 8u, SLATE_PITCH, BY_ROWS);
+    UNROLL for (uint j = 0u; j < SUM_MATRICES; j++) {
+      RIGHT_MATRIX values;
+      const uint start = VALUES_AT + key * VALUE_PITCH + j * (MATRIX_COLUMNS / 8u);
+      coopMatLoad(values, operands, start, VALUE_PITCH, BY_ROWS);
+      sums[j] = coopMatMulAdd(weights, values, sums[j]);
     }
-    coopMatStore(sum, results, row * SUM_PITCH + column / 4u, SUM_PITCH, BY_ROWS);
   }
 }
 
-/* Turns this invocation's products into weights, and gives the factor for all earlier ones. */
-float weigh(uint row, uint lane, float biases[KEY_QUADS * 4u], bool filled[KEY_QUADS * 4u]) {
-  const float previous = best;
-  vec4 scores[KEY_QUADS];
-  UNROLL for (uint i = 0u; i < KEY_QUADS; i++) {
-    const vec4 products = results[row * SUM_PITCH + lane * KEY_QUADS + i];
-    UNROLL for (uint j = 0u; j < 4u; j++) {
-      scores[i][j] = score_of(products[j], filled[i * 4u + j], biases[i * 4u + j]);
-      best = max(best, scores[i][j]);
+void finish(uint first_column) {
+  UNROLL for (uint gap = MATRIX_ROWS; gap < LANES; gap *= 2u) {
+    total += subgroupShuffleXor(total, gap);
+  }
+  const float portion = share_of(total);
+  UNROLL for (uint j = 0u; j < SUM_MATRICES; j++) {
+    subgroup_barrier();
+    coopMatStore(sums[j], slates, slate, SLATE_PITCH, BY_ROWS);
+    subgroup_barrier();
+    for (uint quad = row_lane; quad < MATRIX_QUADS; quad += ROW_LANES) {
+      store_answer(block, own_query, first_column + j * MATRIX_COLUMNS + quad * 4u,
+                   uintBitsToFloat(slates[own_row + quad]) * portion);
     }
   }
-  best = max(best, subgroupShuffleXor(best, 1u));
-  best = max(best, subgroupShuffleXor(best, 2u));
-  const float fading = weight_of(previous, best);
-  total *= fading;
-  UNROLL for (uint i = 0u; i < KEY_QUADS; i++) {
-    UNROLL for (uint j = 0u; j < 4u; j++) {
-      scores[i][j] = weight_of(scores[i][j], best);
-      total += scores[i][j];
-    }
-  }
-  UNROLL for (uint i = 0u; i < KEY_QUADS; i += 2u) {
-    operands[WEIGHTS_AT + row * WEIGHT_PITCH + (lane * KEY_QUADS + i) / 2u] =
-        uvec4(pack_halves(scores[i]), pack_halves(scores[i + 1u]));
-  }
-  return fading;
+}
+
+void fetch_block(uint base, uint end, uint first_chunk) {
+  const uint head = key_head_of(block.y);
+  fetch(next_keys, BLOCK_KEYS, KEY_CHUNKS, k, AT(p.k_strides, block.z, head, base), p.k_strides[2],
+        uvec2(end - base, p.depth));
+  fetch(next_values, BLOCK_KEYS, VALUE_CHUNKS, v, AT(p.v_strides, block.z, head, base) + first_chunk,
+        p.v_strides[2], uvec2(end - base, (p.width + 7u) / 8u - first_chunk));
 }
 
 void main() {
-  const uvec4 block = block_place(group_index(), QUERIES);
-  if (block.z >= p.batches) {
+  const uint spans = (p.width + VALUE_CHUNKS * 8u - 1u) / (VALUE_CHUNKS * 8u);
+  const uvec4 whole = block_place(group_index() / spans, QUERIES);
+  if (whole.z >= p.batches) {
     return;
   }
-  thread = gl_SubgroupID * (THREADS / SUBGROUPS) + gl_SubgroupInvocationID;
-  const uint row = thread / LANES;
-  const uint lane = thread % LANES;
-  const uint query = min(block.x + row, p.queries - 1u);
-  const uint k_start = AT(p.k_strides, block.z, key_head_of(block.y), 0u);
-  const uint v_start = AT(p.v_strides, block.z, key_head_of(block.y), 0u);
-  const uint mask_row = AT(p.mask_strides, block.z, block.y, query);
-  const uint condition_row = AT(p.condition_strides, block.z, block.y, query);
-  const uint rows = min(QUERIES, p.queries - block.x);
-  const uvec2 range = visible_keys(block.z, block.x, block.x + rows - 1u);
-  const uvec2 visible = visible_keys(block.z, query, query);
-
-  fetch(next_values, q, AT(p.q_strides, block.z, block.y, block.x), p.q_strides[2], rows, p.depth);
-  fetch(next_keys, k, k_start + range.x * p.k_strides[2], p.k_strides[2], range.y - range.x, p.depth);
-  share(next_values, 0u, QUERIES);
+  block = whole + uvec4(gl_SubgroupID * MATRIX_ROWS, 0u, 0u, 0u);
+  slate = gl_SubgroupID * MATRIX_ROWS * SLATE_PITCH;
+  own_query = block.x + gl_SubgroupInvocationID % MATRIX_ROWS;
+  own_row = slate + gl_SubgroupInvocationID % MATRIX_ROWS * SLATE_PITCH;
+  row_lane = gl_SubgroupInvocationID / MATRIX_ROWS;
+  const uint first_chunk = group_index() % spans * VALUE_CHUNKS;
+  const uvec2 range = visible_keys(whole.z, whole.x, min(whole.x + QUERIES, p.queries) - 1u);
+  const uvec2 seen_by_all = visible_keys(block.z, block.x + MATRIX_ROWS - 1u, block.x);
+  fetch_block(range.x, range.y, first_chunk);
+  load_queries(whole);
   best = LOWEST_FLOAT;
-  vec4 sums[QUADS_EACH];
-  UNROLL for (uint i = 0u; i < QUADS_EACH; i++) { sums[i] = vec4(0.0); }
-  for (uint base = range.x; base < range.y; base += KEYS) {
-    share(next_keys, BLOCK_AT, KEYS);
-    fetch(next_values, v, v_start + base * p.v_strides[2], p.v_strides[2], range.y - base, (p.width + 7u) / 8u);
-    fetch(next_keys, k, k_start + (base + KEYS) * p.k_strides[2], p.k_strides[2], range.y - base - KEYS, p.depth);
-    float biases[KEY_QUADS * 4u];
-    bool filled[KEY_QUADS * 4u];
-    UNROLL for (uint i = 0u; i < KEY_QUADS * 4u; i++) {
-      biases[i] = bias_of(mask_row, visible, base + lane * KEY_QUADS * 4u + i);
-      filled[i] = is_filled(condition_row, base + lane * KEY_QUADS * 4u + i);
-    }
+  total = 0.0;
+  UNROLL for (uint j = 0u; j < SUM_MATRICES; j++) { sums[j] = SUM_MATRIX(0.0); }
+  [[dont_unroll]] for (uint base = range.x; base < range.y; base += BLOCK_KEYS) {
     barrier();
+    share(next_keys, BLOCK_KEYS, KEY_CHUNKS, 0u);
+    share(next_values, BLOCK_KEYS, VALUE_CHUNKS, VALUES_AT);
+    barrier();
+    fetch_block(base + BLOCK_KEYS, range.y, first_chunk);
     multiply_keys();
-    barrier();
-    const float fading = weigh(row, lane, biases, filled);
-    share(next_values, BLOCK_AT, KEYS);
-    barrier();
-    multiply_values();
-    barrier();
-    UNROLL for (uint i = 0u; i < QUADS_EACH; i++) {
-      sums[i] = sums[i] * fading + results[row * SUM_PITCH + lane + i * LANES];
+    take_scores(base);
+    if (base < seen_by_all.x || base + BLOCK_KEYS > seen_by_all.y) {
+      hide_unseen(base);
     }
+    const bool fades = keep_up_with_best();
+    write_weights();
+    if (fades) {
+      fade_sums();
+    }
+    multiply_values();
   }
-  total += subgroupShuffleXor(total, 1u);
-  total += subgroupShuffleXor(total, 2u);
-  UNROLL for (uint i = 0u; i < QUADS_EACH; i++) {
-    store_answer(block, block.x + row, (lane + i * LANES) * 4u, sums[i], total);
-  }
+  finish(first_chunk * 8u);
 }

@@ -29,10 +29,7 @@ void main() {
   vec4 sum = vec4(0.0);
   if (SIDE != 0u) {
     UNROLL for (uint tap = 0u; tap < SIDE * SIDE; tap++) {
-      const uint line = tap / max(SIDE, 1u) * DILATION(1);
-      const uint column = tap % max(SIDE, 1u) * DILATION(2);
-      const uvec4 at = origin + uvec4(0u, line, column, line * INPUT_SIZE(2) + column);
-      sum += tap_product(at, 2u, tap, quads, quad);
+      sum += tap_product(origin + square_tap(tap, max(SIDE, 1u)), 2u, tap, quads, quad);
     }
   } else {
     for (uint tap = 0u; tap < KERNEL_SIZE(0) * KERNEL_SIZE(1) * KERNEL_SIZE(2); tap++) {

@@ -24,7 +24,7 @@ uint across;
 uint down;
 uint slice;
 uvec4 row_places[A_LOADS];
-uint column_starts[B_LOADS];
+uint columns[B_LOADS];
 uvec4 a_next[A_LOADS];
 uvec4 b_next[B_LOADS];
 SUM_MATRIX sums[ROWS_EACH * COLUMNS_EACH];
@@ -36,24 +36,33 @@ void prepare(uvec4 tile) {
   down = gl_SubgroupID / ACROSS % DOWN;
   slice = gl_SubgroupID / (ACROSS * DOWN);
   const uint a_first = a_start(tile.w);
-  const uint b_first = b_start(tile.w);
+  const uint b_first = first_column(tile.w);
   UNROLL for (uint i = 0u; i < A_LOADS; i++) {
     row_places[i] = row_place(a_first, tile.x + own_line + i * LOAD_STRIDE);
   }
   UNROLL for (uint i = 0u; i < B_LOADS; i++) {
-    column_starts[i] = column_start(b_first, tile.y + own_line + i * LOAD_STRIDE);
+    columns[i] = column_at(b_first, tile.y + own_line + i * LOAD_STRIDE);
   }
   UNROLL for (uint i = 0u; i < ROWS_EACH * COLUMNS_EACH; i++) { sums[i] = SUM_MATRIX(0.0); }
 }
 
+uvec4 load_a(uvec4 place) { return is_in_a(place) ? load_words4(a, place.w) : uvec4(0u); }
+
+uvec4 load_b(uint column, uint chunk) {
+  return HAS_LEVELS ? levels_at(column, chunk, 2u) : load_words4(b, column * p.depth + chunk);
+}
+
+uvec4 halves_of_b(uvec4 raw) {
+  return HAS_LEVELS ? uvec4(pack_halves(weights_of(raw, 0u)), pack_halves(weights_of(raw, 1u))) : raw;
+}
+
 void fetch(uint chunk, uint end) {
   UNROLL for (uint i = 0u; i < B_LOADS; i++) {
-    b_next[i] = chunk < end ? load_words4(b, column_starts[i] + chunk) : uvec4(0u);
+    b_next[i] = chunk < end ? load_b(columns[i], chunk) : uvec4(0u);
   }
   const uvec4 offset = chunk_place(chunk);
   UNROLL for (uint i = 0u; i < A_LOADS; i++) {
-    const uvec4 place = row_places[i] + offset;
-    a_next[i] = chunk < end && is_in_a(place) ? load_words4(a, place.w) : uvec4(0u);
+    a_next[i] = chunk < end ? load_a(row_places[i] + offset) : uvec4(0u);
   }
 }
 
@@ -61,7 +70,7 @@ void share_fetched() {
   UNROLL for (uint i = 0u; i < B_LOADS; i++) {
     const uint column = own_line + i * LOAD_STRIDE;
     if (IS_IN_TILE(column, TILE_COLUMNS)) {
-      tiles[(TILE_ROWS + column) * PITCH + own_chunk] = b_next[i];
+      tiles[(TILE_ROWS + column) * PITCH + own_chunk] = halves_of_b(b_next[i]);
     }
   }
   UNROLL for (uint i = 0u; i < A_LOADS; i++) {

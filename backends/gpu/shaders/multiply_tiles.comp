@@ -22,6 +22,35 @@ vec4 from_raw(uint type, uvec4 raw) {
   return IS_HALF(type) ? unpack_halves(raw.xy) : floats_of_bits(raw);
 }
 
+/* Four channels of the depthwise stage, for the row at `origin`. */
+vec4 staged_quad(uvec4 origin, uint quad) {
+  vec4 sum = TYPE(offsets) != 0u ? load4(offsets, quad) : vec4(0.0);
+  UNROLL for (uint tap = 0u; tap < STAGE_SIDE * STAGE_SIDE; tap++) {
+    const uvec4 shift = square_tap(tap, max(STAGE_SIDE, 1u));
+    const bool is_inside = is_in_input(origin + shift, 2u);
+    const vec4 value = load4(a, is_inside ? origin.w + shift.w * p.depth + quad : 0u);
+    sum += is_inside ? value * load4(factors, tap * p.depth + quad) : vec4(0.0);
+  }
+  return activate4(STAGE_KIND, p.stage_alpha, p.stage_beta, sum);
+}
+
+uvec4 load_a(uvec4 origin, uvec4 offset, uint chunk) {
+  if (STAGE_SIDE != 0u) {
+    return bits_of_floats(staged_quad(origin, chunk));
+  }
+  return is_in_a(origin + offset) ? load_raw(a, origin.w + offset.w) : uvec4(0u);
+}
+
+uvec4 load_b(uint column, uint chunk) {
+  return HAS_LEVELS ? levels_at(column, chunk, 1u) : load_raw(b, column * p.depth + chunk);
+}
+
+vec4 floats_of_a(uvec4 raw) { return from_raw(STAGE_SIDE != 0u ? uint(FER_FLOAT32) : TYPE(a), raw); }
+
+vec4 floats_of_b(uvec4 raw, uint chunk) {
+  return HAS_LEVELS ? weights_of(raw, chunk % 2u) : from_raw(TYPE(b), raw);
+}
+
 float add_dot(float sum, vec4 left, vec4 right) {
   return sum + left.x * right.x + left.y * right.y + left.z * right.z + left.w * right.w;
 }
@@ -48,15 +77,15 @@ void main() {
   const uint end = tile.w < p.batches ? min(first + p.part_depth, p.depth) : 0u;
 
   uvec4 row_places[A_LOADS];
-  uint column_starts[B_LOADS];
+  uint columns[B_LOADS];
   const uint a_first = a_start(tile.w);
-  const uint b_first = b_start(tile.w);
+  const uint b_first = first_column(tile.w);
   UNROLL for (uint i = 0u; i < A_LOADS; i++) {
     row_places[i] = row_place(a_first, tile.x + own_line + i * LOAD_STRIDE);
   }
   UNROLL for (uint i = 0u; i < B_LOADS; i++) {
     const uint slot = own_line + i * LOAD_STRIDE;
-    column_starts[i] = column_start(b_first, tile.y + slot % TILE_QUADS * 4u + slot / TILE_QUADS);
+    columns[i] = column_at(b_first, tile.y + slot % TILE_QUADS * 4u + slot / TILE_QUADS);
   }
   vec4 sums[SUMS];
   UNROLL for (uint i = 0u; i < SUMS; i++) { sums[i] = vec4(0.0); }
@@ -67,11 +96,10 @@ void main() {
     uvec4 a_next[A_LOADS];
     uvec4 b_next[B_LOADS];
     UNROLL for (uint i = 0u; i < A_LOADS; i++) {
-      const uvec4 place = row_places[i] + offset;
-      a_next[i] = chunk < end && is_in_a(place) ? load_raw(a, place.w) : uvec4(0u);
+      a_next[i] = chunk < end ? load_a(row_places[i], offset, chunk) : uvec4(0u);
     }
     UNROLL for (uint i = 0u; i < B_LOADS; i++) {
-      b_next[i] = chunk < end ? load_raw(b, column_starts[i] + chunk) : uvec4(0u);
+      b_next[i] = chunk < end ? load_b(columns[i], chunk) : uvec4(0u);
     }
     for (uint turn = 0u; turn < STEPS_EACH && base != first; turn++) {
       const uint line = (slice * STEPS_EACH + turn) * PITCH;
@@ -95,13 +123,13 @@ void main() {
     UNROLL for (uint i = 0u; i < A_LOADS; i++) {
       const uint row = own_line + i * LOAD_STRIDE;
       if (IS_IN_TILE(row, TILE_ROWS)) {
-        tiles[own_chunk * PITCH + row] = from_raw(TYPE(a), a_next[i]);
+        tiles[own_chunk * PITCH + row] = floats_of_a(a_next[i]);
       }
     }
     UNROLL for (uint i = 0u; i < B_LOADS; i++) {
       const uint slot = own_line + i * LOAD_STRIDE;
       if (IS_IN_TILE(slot, TILE_COLUMNS)) {
-        tiles[own_chunk * PITCH + TILE_ROWS + slot] = from_raw(TYPE(b), b_next[i]);
+        tiles[own_chunk * PITCH + TILE_ROWS + slot] = floats_of_b(b_next[i], chunk);
       }
     }
     group_barrier();

@@ -5,21 +5,32 @@
 CONSTANT LANES;
 SHARED vec4 sums[GROUP_X];
 
+/* An invocation's step along the depth, in chunks. */
+#define STEP (HAS_LEVELS ? 2u : 1u)
+
+float step_product(uint row, uint column, uint chunk) {
+  if (!HAS_LEVELS) {
+    return dot(load4(a, row + chunk), load4(b, column * p.depth + chunk));
+  }
+  const uvec4 levels = levels_at(column, chunk, 1u);
+  return dot(load4(a, row + chunk), weights_of(levels, 0u)) +
+         dot(load4(a, row + chunk + 1u), weights_of(levels, 1u));
+}
+
 void main() {
   const uvec4 tile = tile_place(1u, GROUP_X / LANES * 4u);
   const uint lane = LOCAL_ID.x % LANES;
   const uint column = LOCAL_ID.x / LANES * 4u;
   const uint end = tile.w < p.batches ? p.depth : 0u;
   const uint row = row_place(a_start(tile.w), tile.x).w;
-  const uint start = b_start(tile.w);
+  const uint start = first_column(tile.w);
   const uint first = tile.y + column;
-  const uvec4 starts = uvec4(column_start(start, first), column_start(start, first + 1u),
-                             column_start(start, first + 2u), column_start(start, first + 3u));
+  const uvec4 columns = uvec4(column_at(start, first), column_at(start, first + 1u),
+                              column_at(start, first + 2u), column_at(start, first + 3u));
   vec4 sum = vec4(0.0);
-  for (uint chunk = lane; chunk < end; chunk += LANES) {
-    const vec4 left = load4(a, row + chunk);
-    sum += vec4(dot(left, load4(b, starts.x + chunk)), dot(left, load4(b, starts.y + chunk)),
-                dot(left, load4(b, starts.z + chunk)), dot(left, load4(b, starts.w + chunk)));
+  for (uint chunk = lane * STEP; chunk < end; chunk += LANES * STEP) {
+    sum += vec4(step_product(row, columns.x, chunk), step_product(row, columns.y, chunk),
+                step_product(row, columns.z, chunk), step_product(row, columns.w, chunk));
   }
   sums[LOCAL_ID.x] = sum;
   group_barrier();

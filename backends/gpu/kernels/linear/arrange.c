@@ -16,16 +16,18 @@ enum {
   RUN_LENGTH = 128,
 };
 
-typedef struct packing {
-  struct packing_key {
+typedef struct packer {
+  struct packer_key {
     fer_arrangement arrangement;
     int64_t pitch;
+    int64_t source_dtype;
     int64_t dtype;
+    int64_t shift;
   } key;
-  const fer_operand* source;
+  const fer_packing* packing;
   fer_threads* threads;
   void* packed;
-} packing;
+} packer;
 
 fer_status fer_gpu_check_countable(const fer_call* call, int64_t left, int64_t right) {
   int32_t product = 0;
@@ -60,17 +62,28 @@ static bool is_dense(const fer_arrangement* arrangement) {
   return true;
 }
 
-static void gather_run(const fer_operand* source, int64_t start, int64_t stride, int64_t count,
-                       float* out_values) {
-  if (source->dtype != FER_FLOAT32) {
-    for (int64_t i = 0; i < count; i++) {
-      out_values[i] = (float)fer_load_double(source->dtype, source->data, start + (i * stride));
-    }
-    return;
-  }
-  for (int64_t i = 0; i < count; i++) {
-    memcpy(&out_values[i], (const char*)source->data + ((start + (i * stride)) * sizeof(float)),
-           sizeof(float));
+static inline int nibble_of(const uint8_t* bytes, int64_t index) {
+  return (bytes[index / 2] >> (index % 2 * 4)) & 0xf;
+}
+
+/* The common types are spelled out, since loading a model waits for this. */
+static inline float element_of(const fer_packing* source, int64_t index) {
+  const uint8_t* bytes = source->data;
+  float value = 0;
+  switch (source->source_dtype) {
+    case FER_FLOAT32:
+      memcpy(&value, bytes + (index * sizeof value), sizeof value);
+      return value;
+    case FER_INT8:
+      return (int8_t)bytes[index];
+    case FER_UINT8:
+      return bytes[index];
+    case FER_UINT4:
+      return (float)nibble_of(bytes, index);
+    case FER_INT4:
+      return (float)((nibble_of(bytes, index) ^ 8) - 8);
+    default:
+      return (float)fer_load_double(source->source_dtype, bytes, index);
   }
 }
 
@@ -95,29 +108,47 @@ static inline uint16_t saturated_half(float value) {
   return (uint16_t)(((bits >> 16) & 0x8000) | (size < infinite ? finite : special));
 }
 
-static void pack_run(const packing* self, int64_t line, int64_t first) {
+/* `at` and `count` are even if the type has 4 bits. */
+static void store_run(const packer* self, int64_t at, const float* values, int64_t count) {
+  const fer_dtype dtype = self->packing->dtype;
+  const int shift = (int)self->packing->shift;
+  uint8_t* bytes = (uint8_t*)self->packed + fer_dtype_bytes(dtype, at);
+  if (dtype == FER_FLOAT32) {
+    memcpy(bytes, values, (size_t)count * sizeof(float));
+  } else if (dtype == FER_FLOAT16) {
+    uint16_t* halves = (uint16_t*)self->packed + at;
+    for (int64_t i = 0; i < count; i++) {
+      halves[i] = saturated_half(values[i]);
+    }
+  } else if (fer_dtype_bits(dtype) == 8) {
+    for (int64_t i = 0; i < count; i++) {
+      bytes[i] = (uint8_t)((int)values[i] - shift);
+    }
+  } else {
+    for (int64_t i = 0; i < count; i += 2) {
+      const unsigned low = (unsigned)((int)values[i] - shift) & 0xf;
+      bytes[i / 2] = (uint8_t)(low | (unsigned)((int)values[i + 1] - shift) << 4);
+    }
+  }
+}
+
+static void pack_run(const packer* self, int64_t line, int64_t first) {
   const int64_t* sizes = self->key.arrangement.sizes;
   const int64_t* strides = self->key.arrangement.strides;
   const int64_t start = (line / sizes[2] / sizes[1] * strides[0]) +
                         (line / sizes[2] % sizes[1] * strides[1]) + (line % sizes[2] * strides[2]);
   const int64_t count = fer_min(self->key.pitch - first, RUN_LENGTH);
+  const int64_t present = fer_min(sizes[LAST] - first, count);
   float values[RUN_LENGTH] = {0};
-  gather_run(self->source, start + (first * strides[LAST]), strides[LAST],
-             fer_min(sizes[LAST] - first, count), values);
-  const int64_t at = (line * self->key.pitch) + first;
-  if (self->key.dtype == FER_FLOAT32) {
-    memcpy((float*)self->packed + at, values, (size_t)count * sizeof(float));
-    return;
+  for (int64_t i = 0; i < present; i++) {
+    values[i] = element_of(self->packing, start + ((first + i) * strides[LAST]));
   }
-  uint16_t* halves = (uint16_t*)self->packed + at;
-  for (int64_t i = 0; i < count; i++) {
-    halves[i] = saturated_half(values[i]);
-  }
+  store_run(self, (line * self->key.pitch) + first, values, count);
 }
 
 static void pack_tasks(void* context, int64_t begin, int64_t end, int thread) {
   (void)thread;
-  const packing* self = context;
+  const packer* self = context;
   const int64_t lines = line_count(&self->key.arrangement);
   for (int64_t top = begin * TASK_LINES; top < end * TASK_LINES; top += TASK_LINES) {
     for (int64_t first = 0; first < self->key.pitch; first += RUN_LENGTH) {
@@ -129,7 +160,7 @@ static void pack_tasks(void* context, int64_t begin, int64_t end, int thread) {
 }
 
 static fer_status fill_packed(void* context, void* data) {
-  packing* self = context;
+  packer* self = context;
   self->packed = data;
   const int64_t tasks = fer_divide_up(line_count(&self->key.arrangement), TASK_LINES);
   fer_threads_split(self->threads, tasks, TASK_LINES * self->key.pitch, pack_tasks, self);
@@ -152,14 +183,14 @@ static fer_status launch(fer_call* call, fer_binding from, fer_binding to,
   return fer_launch_arrange(call, &job);
 }
 
-static int64_t pitch_of(const fer_arrangement* arrangement, fer_arranged_form form) {
-  return fer_divide_up(arrangement->sizes[LAST], form.multiple) * form.multiple;
+static int64_t pitch_of(const fer_arrangement* arrangement, int64_t multiple) {
+  return fer_divide_up(arrangement->sizes[LAST], multiple) * multiple;
 }
 
 fer_status fer_gpu_arrange(fer_call* call, fer_binding source, const fer_arrangement* arrangement,
                            fer_arranged_form form, fer_binding* out_binding) {
   const fer_dtype dtype = form.needs_halves ? FER_FLOAT16 : source.dtype;
-  const int64_t pitch = pitch_of(arrangement, form);
+  const int64_t pitch = pitch_of(arrangement, form.multiple);
   FER_TRY(fer_gpu_check_countable(call, line_count(arrangement), pitch));
   FER_TRY(fer_gpu_reserve_scratch(call, fer_dtype_bytes(dtype, line_count(arrangement) * pitch),
                                   out_binding));
@@ -169,28 +200,35 @@ fer_status fer_gpu_arrange(fer_call* call, fer_binding source, const fer_arrange
   return launch(call, source, written, arrangement, pitch);
 }
 
-static fer_status share_packed(fer_call* call, packing* self, fer_binding* out_binding) {
-  const fer_dtype dtype = (fer_dtype)self->key.dtype;
-  const int64_t lines = line_count(&self->key.arrangement);
-  FER_TRY(fer_gpu_check_countable(call, lines, self->key.pitch));
-  const fer_shared_request request = {.source = self->source->data,
-                                      .key = &self->key,
-                                      .key_size = sizeof self->key,
-                                      .size = fer_dtype_bytes(dtype, lines * self->key.pitch),
-                                      .context = self,
-                                      .fill = fill_packed};
+fer_status fer_gpu_pack(fer_call* call, const fer_packing* packing,
+                        const fer_arrangement* arrangement, int64_t multiple,
+                        fer_binding* out_binding) {
+  packer self = {{*arrangement, pitch_of(arrangement, multiple), packing->source_dtype,
+                  packing->dtype, packing->shift},
+                 packing,
+                 call->threads,
+                 NULL};
+  const int64_t lines = line_count(arrangement);
+  FER_TRY(fer_gpu_check_countable(call, lines, self.key.pitch));
+  const fer_shared_request request = {
+      .source = packing->data,
+      .key = &self.key,
+      .key_size = sizeof self.key,
+      .size = fer_dtype_bytes(packing->dtype, lines * self.key.pitch),
+      .context = &self,
+      .fill = fill_packed};
   FER_TRY(fer_gpu_share_weights(call, &request, out_binding));
-  out_binding->dtype = dtype;
+  out_binding->dtype = packing->dtype;
   return FER_OK;
 }
 
 fer_status fer_gpu_arrange_input(fer_call* call, int index, const fer_arrangement* arrangement,
                                  fer_arranged_form form, fer_binding* out_binding) {
   const fer_operand* source = fer_call_input(call, index);
-  const bool halves =
-      form.needs_halves || (source->constant && fer_place_takes_halves(call->node->place));
+  const bool halves = form.needs_halves || (source->constant && !form.keeps_floats &&
+                                            fer_place_takes_halves(call->node->place));
   const fer_dtype dtype = halves ? FER_FLOAT16 : source->dtype;
-  const int64_t pitch = pitch_of(arrangement, form);
+  const int64_t pitch = pitch_of(arrangement, form.multiple);
   *out_binding = fer_bind_input(index);
   out_binding->dtype = source->dtype;
   if (source->count == 0 ||
@@ -198,8 +236,8 @@ fer_status fer_gpu_arrange_input(fer_call* call, int index, const fer_arrangemen
     return FER_OK;
   }
   if (source->constant) {
-    return share_packed(call, &(packing){{*arrangement, pitch, dtype}, source, call->threads, NULL},
-                        out_binding);
+    return fer_gpu_pack(call, &(fer_packing){source->data, source->dtype, dtype, 0}, arrangement,
+                        form.multiple, out_binding);
   }
   return fer_gpu_arrange(call, *out_binding, arrangement, form, out_binding);
 }

@@ -8,6 +8,7 @@
 #include "backends/gpu/families.h"
 #include "backends/gpu/kernels/linear/arrange.h"
 #include "backends/gpu/kernels/linear/tiling.h"
+#include "backends/gpu/tuning.h"
 #include "core/base/checked.h"
 #include "core/ops/attention/fused.h"
 #include "shaders/attend.h"
@@ -17,20 +18,36 @@
 enum { BATCH, HEAD, ROW, COLUMN };
 enum { OPERANDS = 3, FAR = 1 << 29 };
 
-/* As in the shaders. */
-enum {
-  PLAIN_QUERIES = 8,
-  PLAIN_LANES = 16,
-  MATRIX_QUERIES = 32,
-  MATRIX_KEYS = 64,
-  MATRIX_LANES = 4,
-};
+/* As in the plain shader. */
+enum { PLAIN_QUERIES = 8, PLAIN_LANES = 16 };
+
+/* What a subgroup's registers hold, in chunks: a query, a sum, and a block of keys with its values.
+ */
+enum { MOST_KEY_CHUNKS = 32, MOST_VALUE_CHUNKS = 20, MOST_BLOCK_CHUNKS = 1664, QUAD_BYTES = 16 };
+
+typedef struct block_size {
+  uint32_t subgroups;
+  uint32_t keys;
+} block_size;
+
+/* The best first, for matrices of 16 by 16. Smaller ones take half the keys. */
+static const block_size block_sizes[] = {{4, 64}, {4, 32}, {2, 64}, {2, 32}, {8, 32}, {8, 64}};
+
+/* Those that suit a job, and the device. */
+typedef struct matrix_ways {
+  const fer_attend_job* plain;
+  int count;
+  block_size sizes[FER_COUNT_OF(block_sizes)];
+  uint32_t key_chunks;
+  uint32_t value_chunks;
+  int64_t spans; /* of the values' width */
+} matrix_ways;
 
 typedef struct problem {
   fer_arrangement operands[OPERANDS]; /* Q, K and V by head; the last two with their past */
   int64_t past;
-  int64_t depth;         /* of a query or a key */
-  int64_t matrix_chunks; /* 0 without cooperative matrices */
+  int64_t depth; /* of a query or a key */
+  bool uses_matrices;
 } problem;
 
 static fer_arrangement dense(int64_t batch, int64_t heads, int64_t rows, int64_t width) {
@@ -89,7 +106,7 @@ static fer_status join(fer_call* call, problem* self, int index, fer_binding* ou
 static fer_status bind_operand(fer_call* call, problem* self, int index, fer_binding* out_binding,
                                uint32_t* out_strides) {
   fer_arrangement* operand = &self->operands[index];
-  const fer_arranged_form form = {self->matrix_chunks > 0 ? 8 : 4, self->matrix_chunks > 0};
+  const fer_arranged_form form = {self->uses_matrices ? 8 : 4, .needs_halves = self->uses_matrices};
   *out_binding = fer_bind_input(index);
   out_binding->dtype = call->inputs[index].dtype;
   if (index != FER_ATTENTION_QUERY && (self->past > 0 || fer_call_output(call, index) != NULL)) {
@@ -116,23 +133,58 @@ static void set_mask_strides(const fer_operand* mask, uint32_t* out_strides) {
   }
 }
 
-static int64_t choose_matrix_chunks(const fer_call* call, int64_t depth, int64_t width) {
-  const fer_gpu_limits* limits = fer_call_limits(call);
-  const int64_t chunks = 2 * fer_divide_up(fer_max(depth, width), 16);
-  const int64_t operands =
-      ((MATRIX_QUERIES + MATRIX_KEYS) * (chunks + 1)) + (MATRIX_QUERIES * ((MATRIX_KEYS / 8) + 1L));
-  const int64_t results = MATRIX_QUERIES * (fer_max(2 * chunks, MATRIX_KEYS / 4) + 1);
-  const bool fits = (operands + results) * 16 <= (int64_t)limits->shared_memory &&
-                    limits->subgroup_size >= MATRIX_LANES && limits->subgroup_size <= FER_GPU_GROUP;
-  return fits && fer_place_takes_matrices(call->node->place) ? chunks : 0;
+static uint32_t operand_quads(const fer_gpu_limits* limits, const matrix_ways* ways,
+                              block_size size) {
+  const int64_t queries = (int64_t)limits->matrix_size[0] * size.subgroups;
+  return (uint32_t)fer_max(queries * (ways->key_chunks + 1),
+                           (int64_t)size.keys * (ways->key_chunks + ways->value_chunks + 2));
 }
 
-static fer_status launch_matrices(fer_call* call, const problem* self,
-                                  const fer_attend_job* plain) {
+static bool fits(const fer_gpu_limits* limits, const matrix_ways* ways, block_size size) {
+  const uint64_t query_quads = (size.keys / 4) + 1;
+  const uint64_t row_lanes = limits->subgroup_size / limits->matrix_size[0];
+  const uint64_t quads =
+      operand_quads(limits, ways, size) + (size.subgroups * limits->matrix_size[0] * query_quads);
+  return quads * QUAD_BYTES <= limits->shared_memory && row_lanes > 0 &&
+         size.keys >= 8 * row_lanes &&
+         size.subgroups * limits->subgroup_size <= limits->group_size &&
+         size.keys * (ways->key_chunks + ways->value_chunks) <= MOST_BLOCK_CHUNKS;
+}
+
+static uint32_t even_chunks(int64_t elements) {
+  return (uint32_t)(2 * fer_divide_up(elements, 16));
+}
+
+static void list_matrix_ways(const fer_call* call, int64_t depth, matrix_ways* ways) {
   const fer_gpu_limits* limits = fer_call_limits(call);
-  const int64_t blocks = fer_divide_up(plain->queries, MATRIX_QUERIES);
+  const int64_t width = ways->plain->width;
+  if (!fer_place_takes_matrices(call->node->place) || depth == 0 || width == 0 ||
+      depth > 8L * MOST_KEY_CHUNKS) {
+    return;
+  }
+  ways->key_chunks = even_chunks(depth);
+  ways->value_chunks =
+      even_chunks(fer_divide_up(width, fer_divide_up(width, 8L * MOST_VALUE_CHUNKS)));
+  ways->spans = fer_divide_up(width, 8L * ways->value_chunks);
+  for (size_t index = 0; index < FER_COUNT_OF(block_sizes); index++) {
+    block_size size = block_sizes[index];
+    size.keys = limits->matrix_size[1] < 16 ? size.keys / 2 : size.keys;
+    if (fits(limits, ways, size)) {
+      ways->sizes[ways->count++] = size;
+    }
+  }
+}
+
+static fer_status launch_matrices(fer_call* call, int way, const void* context) {
+  const matrix_ways* ways = context;
+  const fer_attend_job* plain = ways->plain;
+  const block_size size = ways->sizes[way];
+  const fer_gpu_limits* limits = fer_call_limits(call);
+  const int64_t blocks =
+      fer_divide_up(plain->queries, (int64_t)limits->matrix_size[0] * size.subgroups);
   fer_attend_matrices_job job = {
-      .grid = fer_grid_of_groups(call, blocks * plain->batches * plain->heads, FER_GPU_GROUP),
+      .grid = fer_grid_of_groups(call, ways->spans * blocks * plain->batches * plain->heads,
+                                 (uint32_t)limits->subgroup_size * size.subgroups),
       .q = plain->q,
       .k = plain->k,
       .v = plain->v,
@@ -147,8 +199,11 @@ static fer_status launch_matrices(fer_call* call, const problem* self,
       .matrix_rows = (uint32_t)limits->matrix_size[0],
       .matrix_columns = (uint32_t)limits->matrix_size[1],
       .matrix_depth = (uint32_t)limits->matrix_size[2],
-      .chunks = (uint32_t)self->matrix_chunks,
-      .subgroups = (uint32_t)(FER_GPU_GROUP / limits->subgroup_size),
+      .subgroups = size.subgroups,
+      .block_keys = size.keys,
+      .key_chunks = ways->key_chunks,
+      .value_chunks = ways->value_chunks,
+      .shared_quads = operand_quads(limits, ways, size),
   };
   /* Both shaders take their parameters from one include file, and those end a job. */
   memcpy((char*)&job + offsetof(fer_attend_matrices_job, batches),
@@ -169,10 +224,12 @@ static fer_status launch_plain(fer_call* call, fer_attend_job* job) {
 
 /* Completes a job that has its sizes, masks and settings. */
 static fer_status launch(fer_call* call, problem* self, fer_attend_job* job) {
-  self->matrix_chunks = choose_matrix_chunks(call, self->depth, job->width);
+  matrix_ways ways = {job, .count = 0};
+  list_matrix_ways(call, self->depth, &ways);
+  self->uses_matrices = ways.count > 0;
   job->y = fer_bind_output(0);
   job->whole_quads = job->width % 4 == 0;
-  job->depth = (uint32_t)fer_divide_up(self->depth, self->matrix_chunks > 0 ? 8 : 4);
+  job->depth = (uint32_t)fer_divide_up(self->depth, self->uses_matrices ? 8 : 4);
   FER_TRY(fer_gpu_check_countable(call, (int64_t)job->keys + job->queries, 8));
   call->operations = 2.0 * job->batches * job->heads * job->queries * job->keys *
                      (double)(self->depth + job->width);
@@ -182,7 +239,11 @@ static fer_status launch(fer_call* call, problem* self, fer_attend_job* job) {
   if (call->outputs[0].count == 0) {
     return FER_OK;
   }
-  return self->matrix_chunks > 0 ? launch_matrices(call, self, job) : launch_plain(call, job);
+  if (!self->uses_matrices) {
+    return launch_plain(call, job);
+  }
+  const bool tunes = fer_gpu_may_tune(call) && job->lengths.kind == FER_BIND_NOTHING;
+  return fer_gpu_offer_ways(call, tunes ? ways.count : 1, launch_matrices, &ways);
 }
 
 /* ---- Attention ---- */
@@ -222,7 +283,6 @@ static fer_status reshape_standard(fer_call* call) {
   self.depth = query[COLUMN];
   fer_attend_job job = {
       .mask = fer_bind_input(FER_ATTENTION_MASK),
-      .lengths = fer_bind_input(FER_ATTENTION_KEY_LENGTHS),
       .capped = settings.softcap > 0,
       .guarded = true,
       .batches = (uint32_t)query[BATCH],
@@ -239,6 +299,9 @@ static fer_status reshape_standard(fer_call* call) {
   const fer_arrangement output = by_head(&call->outputs[0], settings.query_heads);
   set_strides(&output, 1, job.y_strides);
   set_mask_strides(mask, job.mask_strides);
+  if (fer_call_input(call, FER_ATTENTION_KEY_LENGTHS) != NULL) {
+    job.lengths = fer_bind_input(FER_ATTENTION_KEY_LENGTHS);
+  }
   return launch(call, &self, &job);
 }
 

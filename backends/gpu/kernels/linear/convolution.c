@@ -4,12 +4,17 @@
 #include <string.h>
 
 #include "backends/gpu/families.h"
-#include "backends/gpu/kernels/linear/product.h"
+#include "backends/gpu/kernels/linear/compact.h"
 #include "core/base/checked.h"
+#include "core/ops/chain.h"
 #include "shaders/convolve_depthwise.h"
 #include "shaders/gather_taps.h"
 
-enum { AXES = 3, LARGEST_UNROLLED_SIDE = 5 };
+enum { AXES = 3, LARGEST_UNROLLED_SIDE = 5, SEPARABLE_SIDE = 3 };
+
+/* A network's first layer sums few terms that mostly cancel, so it would magnify their rounding. It
+ * is a small part of the work, and stays in float32. So do depthwise filters, which are tiny. */
+enum { MOST_STEM_CHANNELS = 4, DEEPEST_STEM = 256 };
 
 typedef struct layer {
   fer_convolution convolution;
@@ -55,16 +60,20 @@ static bool is_pointwise(const fer_window* window) {
 static fer_arrangement input_by_position(const layer* self, int64_t groups) {
   const int64_t channels = self->convolution.input_channels;
   const int64_t positions = self->input_positions;
-  const int64_t step = self->convolution.channels_last ? 1 : positions;
-  return (fer_arrangement){{self->convolution.batch, positions, groups, channels / groups},
-                           {positions * channels, self->convolution.channels_last ? channels : 1,
-                            channels / groups * step, step}};
+  const bool channels_last = fer_reads_channels_last(&self->convolution);
+  const int64_t step = channels_last ? 1 : positions;
+  return (fer_arrangement){
+      {self->convolution.batch, positions, groups, channels / groups},
+      {positions * channels, channels_last ? channels : 1, channels / groups * step, step}};
 }
 
 static fer_gpu_product grouped_product(const layer* self) {
   const int64_t groups = self->convolution.groups;
-  return (fer_gpu_product){
-      .a = input_by_position(self, groups), .batches = groups, .groups = groups, .taps = 1};
+  return (fer_gpu_product){.a = input_by_position(self, groups),
+                           .b_input = 1,
+                           .batches = groups,
+                           .groups = groups,
+                           .taps = 1};
 }
 
 static fer_status convolve(fer_call* call, const layer* self) {
@@ -77,8 +86,11 @@ static fer_status convolve(fer_call* call, const layer* self) {
   product.columns = self->group_outputs;
   product.taps = self->taps;
   product.window_rank = is_pointwise(window) ? 0 : (uint32_t)fer_max(window->rank, 2);
+  product.keeps_floats =
+      self->group_inputs <= MOST_STEM_CHANNELS && self->taps * self->group_inputs <= DEEPEST_STEM;
   product.epilogue = self->epilogue;
   memcpy(product.geometry, self->geometry, sizeof product.geometry);
+  FER_TRY(fer_gpu_take_levels(call, &product));
   return fer_gpu_multiply(call, &product);
 }
 
@@ -97,7 +109,7 @@ static fer_status convolve_depthwise(fer_call* call, const layer* self) {
       .channels = (uint32_t)channels,
   };
   memcpy(job.geometry, self->geometry, sizeof job.geometry);
-  const fer_arranged_form quads = {.multiple = 4};
+  const fer_arranged_form quads = {.multiple = 4, .keeps_floats = true};
   const fer_arrangement x = input_by_position(self, 1);
   const fer_arrangement weights = {{1, 1, self->taps, channels}, {0, 0, 1, self->taps}};
   FER_TRY(fer_gpu_arrange_input(call, 0, &x, quads, &job.x));
@@ -136,8 +148,9 @@ static fer_status launch_layer(fer_call* call, const layer* self) {
   if (self->convolution.transposed) {
     return deconvolve(call, self);
   }
-  const bool is_depthwise =
-      self->group_inputs == 1 && self->group_outputs == 1 && self->input_positions > 0;
+  const bool is_depthwise = self->group_inputs == 1 && self->group_outputs == 1 &&
+                            self->input_positions > 0 &&
+                            fer_dtype_in(call->inputs[1].dtype, FER_GPU_FLOATS);
   return is_depthwise ? convolve_depthwise(call, self) : convolve(call, self);
 }
 
@@ -176,6 +189,60 @@ static bool has_few_axes(const fer_node* node) {
   return rank != FER_RANK_UNKNOWN && rank <= 2 + AXES;
 }
 
+/* ---- A depthwise convolution, and then a pointwise one ---- */
+
+static fer_status read_stages(const fer_node* node, fer_symbols* symbols, const fer_shape* x,
+                              fer_stage* out_stages) {
+  fer_shape shape = *x;
+  for (int index = 0; index < 2; index++) {
+    const fer_shape* weights = fer_edge_shape(fer_node_input(node, fer_stage_input(index)));
+    FER_TRY(fer_chain_stage(node, index, symbols, &shape, weights, &out_stages[index]));
+    shape = fer_convolution_output_shape(&out_stages[index].geometry);
+  }
+  return FER_OK;
+}
+
+static fer_status reshape_separable(fer_call* call) {
+  fer_stage stages[2];
+  FER_TRY(read_stages(call->node, NULL, &call->inputs[0].shape, stages));
+  const fer_window* window = &stages[0].geometry.window;
+  const layer first = {stages[0].geometry, .input_positions = fer_window_input_count(window)};
+  const int64_t channels = stages[1].geometry.input_channels;
+  const int64_t columns = stages[1].geometry.output_channels;
+  fer_gpu_product product = {
+      .a = input_by_position(&first, 1),
+      .b = {{1, 1, columns, channels}, {0, 0, channels, 1}},
+      .b_input = fer_stage_input(1),
+      .keeps_floats = true,
+      .batches = 1,
+      .groups = 1,
+      .rows = call->outputs[0].count / columns,
+      .columns = columns,
+      .taps = 1,
+      .stage = {SEPARABLE_SIDE, fer_gpu_activation(stages[0].activation)},
+  };
+  FER_TRY(describe_window(call, window, product.geometry));
+  FER_TRY(fer_gpu_epilogue_of(call, &product.epilogue));
+  product.epilogue.bias = fer_bind_input(fer_stage_input(1) + 1);
+  product.epilogue.activation = fer_gpu_activation(stages[1].activation);
+  call->operations = fer_convolution_operations(&stages[0].geometry) +
+                     fer_convolution_operations(&stages[1].geometry);
+  return fer_gpu_multiply(call, &product);
+}
+
+static bool is_separable(const fer_node* node) {
+  const fer_tensor* filters = fer_node_constant(node, fer_stage_input(0));
+  if (fer_node_integer(node, "stages", 0) != 2 || filters == NULL ||
+      fer_node_constant(node, fer_stage_input(1)) == NULL || filters->shape.rank != 4 ||
+      filters->shape.dims[2] != SEPARABLE_SIDE || filters->shape.dims[3] != SEPARABLE_SIDE) {
+    return false;
+  }
+  fer_stage stages[2];
+  return read_stages(node, &node->graph->module->symbols, fer_edge_shape(fer_node_input(node, 0)),
+                     stages) == FER_OK &&
+         stages[0].kind == FER_STAGE_DEPTHWISE && stages[1].kind == FER_STAGE_POINTWISE;
+}
+
 #define ROW(type)                    \
   {type,                             \
    "convolution",                    \
@@ -185,6 +252,13 @@ static bool has_few_axes(const fer_node* node) {
    .reshape = reshape}
 
 const fer_kernel fer_gpu_convolution_kernels[] = {
-    ROW("Conv"), ROW("ConvTranspose"), ROW("ferrule.Convolution"), ROW("ferrule.Deconvolution"),
+    ROW("Conv"),
+    ROW("ConvTranspose"),
+    ROW("ferrule.Convolution"),
+    ROW("ferrule.Deconvolution"),
+    {"ferrule.CompactConvolution", "convolution", FER_GPU_FLOATS, fer_gpu_accepts_compact,
+     .unaligned_inputs = FER_INPUT(1), .reshape = reshape},
+    {"ferrule.ConvolutionChain", "convolution", FER_GPU_FLOATS, is_separable,
+     .reshape = reshape_separable},
     {0},
 };

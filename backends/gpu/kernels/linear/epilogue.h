@@ -24,6 +24,9 @@ typedef struct fer_gpu_epilogue {
 /* Writes the sums to `y` as they are. */
 fer_gpu_epilogue fer_gpu_plain_epilogue(fer_binding y);
 
+/* An equal activation, in the form that shaders are best given. */
+fer_activation fer_gpu_activation(fer_activation activation);
+
 /* That of a node whose inputs 2 and 3 are a bias and a residual. */
 FER_MUST_CHECK fer_status fer_gpu_epilogue_of(const fer_call* call, fer_gpu_epilogue* out_epilogue);
 

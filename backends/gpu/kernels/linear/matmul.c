@@ -1,8 +1,8 @@
-/* MatMul, Gemm and ferrule.MatMul. */
+/* MatMul, Gemm, ferrule.MatMul and ferrule.CompactMatMul. */
 #include "core/ops/matmul.h"
 
 #include "backends/gpu/families.h"
-#include "backends/gpu/kernels/linear/product.h"
+#include "backends/gpu/kernels/linear/compact.h"
 
 enum { BATCH_RANK = 6, GEMM_TERM = 2 };
 
@@ -68,6 +68,7 @@ static fer_status reshape(fer_call* call) {
   fer_gpu_product product = {
       .a = by_depth(&shapes.a_batch, shapes.rows, shapes.depth, shapes.transpose_a),
       .b = by_depth(&shapes.b_batch, shapes.columns, shapes.depth, !shapes.transpose_b),
+      .b_input = 1,
       .batches = fer_shape_count(&shapes.batch),
       .groups = 1,
       .rows = shapes.rows,
@@ -84,6 +85,7 @@ static fer_status reshape(fer_call* call) {
   if (fer_node_is(call->node, "Gemm")) {
     FER_TRY(take_gemm_term(call, &product));
   }
+  FER_TRY(fer_gpu_take_levels(call, &product));
   return fer_gpu_multiply(call, &product);
 }
 
@@ -94,5 +96,7 @@ const fer_kernel fer_gpu_matmul_kernels[] = {
     ROW("MatMul"),
     ROW("Gemm"),
     ROW("ferrule.MatMul"),
+    {"ferrule.CompactMatMul", "product", FER_GPU_FLOATS, fer_gpu_accepts_compact,
+     .unaligned_inputs = FER_INPUT(1), .reshape = reshape},
     {0},
 };

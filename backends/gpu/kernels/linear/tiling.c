@@ -8,22 +8,38 @@ enum {
   QUAD_BYTES = 16,
   MOST_PARTS = 32,
   MOST_SPLIT_WAVES = 3, /* the depth is split only to fill the device */
+  UNIT_REGISTERS = 65536,
+  SPARE_REGISTERS = 64, /* that an invocation needs besides its sums and operands */
   ASSUMED_UNITS = 16,   /* where the driver does not say */
 };
 
 /* The first of each list fits every device that has use for the list. */
 static const fer_tile register_tiles[] = {
-    {8, 8, 2, 4, 1, 4},
-    {16, 8, 1, 4, 2, 4},
-    {8, 8, 4, 4, 1, 4},
-    {16, 16, 1, 8, 2, 4},
+    {8, 8, 2, 4, 1, 4},  /* 32 by 32 */
+    {4, 4, 16, 4, 1, 4}, /* 16 by 16 */
+    {4, 8, 8, 4, 1, 4},  /* 16 by 32 */
+    {8, 8, 4, 4, 1, 4},  /* 32 by 32 */
+    {16, 8, 1, 4, 1, 4}, /* 64 by 32 */
+    {16, 8, 1, 8, 2, 4}, /* 128 by 64 */
 };
 
+/* With matrices of 16 by 16. */
 static const fer_tile matrix_tiles[] = {
-    {2, 1, 1, 1, 2, 4},
-    {1, 1, 8, 2, 2, 2},
-    {2, 2, 2, 2, 2, 4},
-    {2, 2, 1, 4, 4, 4},
+    {2, 2, 1, 1, 1, 2}, /* 32 by 32 */
+    {1, 1, 8, 1, 1, 4}, /* 16 by 16 */
+    {2, 2, 2, 1, 1, 8}, /* 32 by 32 */
+    {2, 2, 2, 1, 2, 4}, /* 32 by 64 */
+    {4, 1, 1, 1, 2, 2}, /* 64 by 32 */
+    {2, 2, 1, 2, 2, 2}, /* 64 by 64 */
+    {4, 2, 1, 1, 2, 8}, /* 64 by 64 */
+    {2, 2, 2, 2, 3, 4}, /* 64 by 96 */
+    {2, 2, 1, 2, 2, 4}, /* 64 by 64 */
+    {4, 2, 1, 2, 2, 4}, /* 128 by 64 */
+    {2, 2, 1, 4, 2, 2}, /* 128 by 64 */
+    {2, 2, 1, 4, 4, 2}, /* 128 by 128 */
+    {2, 2, 1, 4, 4, 4}, /* 128 by 128 */
+    {2, 4, 1, 4, 2, 4}, /* 128 by 128 */
+    {4, 2, 1, 2, 5, 4}, /* 128 by 160 */
 };
 
 /* A tile's measures on one device. */
@@ -91,15 +107,26 @@ static int64_t units_of(const fer_gpu_limits* limits) {
   return limits->compute_units > 0 ? (int64_t)limits->compute_units : ASSUMED_UNITS;
 }
 
-/* A rough count of cycles. */
+/* How many groups a unit runs at once, if its registers are what limits that. */
+static int64_t residents_of(const fer_tile* tile, const extent* self) {
+  const int64_t sums = tile->slices * self->rows * self->columns;
+  return fer_max(UNIT_REGISTERS / ((2 * sums) + (SPARE_REGISTERS * self->group_size)), 1);
+}
+
+/* In nanoseconds, by a least-squares fit to the times of some 200 layers on an H200. Each round
+ * waits for memory, unless other groups fill the time; loads, products and results take turns. */
 static double cost_of(const fer_gpu_limits* limits, const fer_tiled_shape* shape,
                       const extent* self, const fer_tiling* tiling) {
-  const double queue = (double)fer_divide_up(tiling->group_count, units_of(limits));
+  const int64_t queue = fer_divide_up(tiling->group_count, units_of(limits));
+  const double waves = (double)fer_divide_up(queue, residents_of(&tiling->tile, self));
   const double rounds = (double)tiling->part_depth / (double)self->chunks;
-  const double loads = (double)((self->rows + self->columns) * self->chunks);
-  const double products = (double)(self->rows * self->columns * self->chunks);
-  const double round = (0.4 * loads) + (products / (shape->uses_matrices ? 256 : 24));
-  return (rounds * 600) + (queue * ((rounds * round) + 500)) + (tiling->parts > 1 ? 5000 : 0);
+  const double area = (double)(self->rows * self->columns);
+  const double edges = (double)(self->rows + self->columns);
+  const double chunk =
+      shape->uses_matrices ? (0.39 * edges) + (0.0005 * area) : (0.28 * edges) + (0.018 * area);
+  const double group = ((double)tiling->part_depth * chunk) + (0.185 * area);
+  const double adding = tiling->parts > 1 ? 3200 + (0.13 * (double)queue * area) : 0;
+  return (250 * waves * rounds) + ((double)queue * group) + adding;
 }
 
 /* Returns the new count of a ranking that has room for `most`. */

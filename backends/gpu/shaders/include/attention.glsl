@@ -70,49 +70,42 @@ uvec2 visible_keys(uint batch, uint first, uint last) {
   return uvec2(uint(max(begin, 0)), uint(max(end, 0)));
 }
 
-/* What the mask and the windows add to a score. */
-float bias_of(uint mask_row, uvec2 visible, uint key) {
-  const bool is_visible = key >= visible.x && key < visible.y;
-  const uint index = is_visible ? mask_row + key * p.mask_strides[3] : 0u;
-  float bias = 0.0;
+float bias_at(uint index) {
   if (TYPE(mask) == FER_BOOL) {
-    bias = load_bits(mask, index).x != 0u ? 0.0 : HIDDEN;
-  } else if (TYPE(mask) != 0u) {
-    bias = load(mask, index);
-    /* Masks hide with the lowest float, which absorbs a score. Halves must keep that effect. */
-    bias = IS_HALF(TYPE(mask)) && bias == LOWEST_HALF ? LOWEST_FLOAT : bias;
+    return load_bits(mask, index).x != 0u ? 0.0 : HIDDEN;
   }
-  return is_visible ? bias : HIDDEN;
+  /* Masks hide with the lowest float, which absorbs a score. Halves must keep that effect. */
+  const float bias = load(mask, index);
+  return IS_HALF(TYPE(mask)) && bias == LOWEST_HALF ? LOWEST_FLOAT : bias;
 }
 
-bool is_hidden(float score) { return floatBitsToUint(score) == 0xff800000u; }
-
-bool is_filled(uint condition_row, uint key) {
-  if (TYPE(condition) == 0u) {
-    return false;
+/* The key must exist. */
+float score_of(float product, uint mask_row, uint condition_row, uint key) {
+  float score = product * p.scale;
+  if (TYPE(condition) != 0u) {
+    const bool holds = load_bits(condition, condition_row + key * p.condition_strides[3]).x != 0u;
+    score = holds == (INVERTED != 0u) ? p.fill : score;
   }
-  const uint index = condition_row + min(key, p.keys - 1u) * p.condition_strides[3];
-  return (load_bits(condition, index).x != 0u) == (INVERTED != 0u);
-}
-
-float score_of(float product, bool filled, float bias) {
-  float score = filled ? p.fill : product * p.scale;
   if (CAPPED != 0u) {
     score = p.softcap * hyperbolic_tangent(score / p.softcap);
   }
-  return is_hidden(bias) ? HIDDEN : score + bias;
+  if (TYPE(mask) == 0u) {
+    return score;
+  }
+  const float bias = bias_at(mask_row + key * p.mask_strides[3]);
+  return floatBitsToUint(bias) == floatBitsToUint(HIDDEN) ? HIDDEN : score + bias;
 }
 
 /* The best score so far starts at LOWEST_FLOAT, so a hidden one always has no weight. */
 float weight_of(float score, float best) { return exp(score - best); }
 
-void store_answer(uvec4 block, uint query, uint column, vec4 sum, float total) {
+float share_of(float total) { return total != 0.0 ? 1.0 / total : GUARDED != 0u ? 0.0 : NOT_A_NUMBER; }
+
+void store_answer(uvec4 block, uint query, uint column, vec4 answer) {
   if (query >= p.queries || column >= p.width || block.z >= p.batches) {
     return;
   }
   const uint index = AT(p.y_strides, block.z, block.y, query) + column;
-  const bool is_blind = GUARDED != 0u && total == 0.0;
-  const vec4 answer = is_blind ? vec4(0.0) : sum * (total == 0.0 ? NOT_A_NUMBER : 1.0 / total);
   if (WHOLE_QUADS != 0u) {
     store4(y, index / 4u, answer);
     return;

@@ -42,6 +42,13 @@ uvec4 window_tap(uint tap, uint rank) {
   return uvec4(plane, line, column, input_position(0u, plane, line, column));
 }
 
+/* The same for a square kernel of two axes, whose side is a constant. */
+uvec4 square_tap(uint tap, uint side) {
+  const uint line = tap / side * DILATION(1);
+  const uint column = tap % side * DILATION(2);
+  return uvec4(0u, line, column, line * INPUT_SIZE(2) + column);
+}
+
 bool is_in_input(uvec4 at, uint rank) {
   return (rank < 3u || at.x < INPUT_SIZE(0)) && at.y < INPUT_SIZE(1) && at.z < INPUT_SIZE(2);
 }
