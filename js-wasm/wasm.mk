@@ -51,7 +51,7 @@ demo-web: wasm-install $(call tools,test)
 
 bench-wasm: wasm-install $(call tools,test)
 	$(LINK_MODELS) mobilenetv2 resnet50 minilm ultraface
-	cd $(APPLICATION) && $(NPM_INSTALL) onnxruntime-web@1.31.0
+	cd $(APPLICATION) && $(NPM_INSTALL) onnxruntime-web@1.31.1
 	$(IN_APPLICATION) node benchmarks/main.js --oldest-node $(OLDEST_NODE) $(ARGS)
 
 test-wasm: lint-wasm test-wasm-node test-wasm-browser test-wasm-operators
