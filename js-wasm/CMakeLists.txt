@@ -16,10 +16,12 @@ list(FILTER sources EXCLUDE REGEX "/core/base/(cpu_count|environment|platform|sy
 add_library(ferrule_common OBJECT ${sources} bodies.h entries.c layouts.c)
 target_compile_definitions(ferrule_common PRIVATE FER_VERSION="${PROJECT_VERSION}")
 
-# Kernels are compiled for speed, and the rest for size.
+# Kernels are compiled for speed, and the rest for size. Strength reduction hides from the host's
+# compiler which offsets are constant, and costs the microkernels a quarter of their speed.
+set(for_speed -O2 -mllvm -disable-lsr)
 target_compile_options(ferrule_common PRIVATE -Os)
 list(FILTER sources INCLUDE REGEX "/backends/cpu/")
-set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "${for_speed}")
 
 file(GLOB simd_sources CONFIGURE_DEPENDS ../backends/cpu/simd/*.c)
 set(exports "${CMAKE_CURRENT_BINARY_DIR}/exports.txt")
@@ -28,7 +30,7 @@ set(exports "${CMAKE_CURRENT_BINARY_DIR}/exports.txt")
 function(ferrule_add_module name)
   add_executable(${name} ${simd_sources})
   target_compile_definitions(${name} PRIVATE FER_ISA=portable)
-  target_compile_options(${name} PRIVATE -O2 ${ARGN})
+  target_compile_options(${name} PRIVATE ${for_speed} ${ARGN})
   target_link_libraries(${name} PRIVATE ferrule_common dlmalloc-ww c-ww compiler_rt-ww)
   target_link_options(${name} PRIVATE -nostdlib "-L${CMAKE_SYSROOT}/lib/wasm32-emscripten"
     --no-wasm-opt "@${exports}" "LINKER:--no-entry,--strip-all,--compress-relocations,-O2"

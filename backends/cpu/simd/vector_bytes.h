@@ -14,6 +14,8 @@ FER_INLINE fer_int_vector fer_vector_load_bytes(const uint8_t* from) {
   return (fer_int_vector)_mm512_cvtepu8_epi32(_mm_loadu_si128((const void*)from));
 #elif defined(FER_ISA_AVX2)
   return (fer_int_vector)_mm256_cvtepu8_epi32(_mm_loadu_si64(from));
+#elif defined(__wasm_simd128__)
+  return wasm_u32x4_extend_low_u16x8(wasm_u16x8_extend_low_u8x16(wasm_v128_load32_zero(from)));
 #else
   return (fer_int_vector){from[0], from[1], from[2], from[3]};
 #endif

@@ -99,9 +99,13 @@ enum { FER_HAS_BYTE_PAIRS = 0, FER_QUAD_OFFSET = 0 };
 
 FER_INLINE fer_bits_vector fer_add_pairs(fer_bits_vector sum, fer_short_vector a,
                                          fer_short_vector b) {
+#if defined(__wasm_simd128__)
+  return sum + (fer_bits_vector)wasm_i32x4_dot_i16x8((v128_t)a, (v128_t)b);
+#else
   const fer_bits_vector products = (fer_bits_vector)(a * b);
   const fer_int_vector low = (fer_int_vector)(products << 16) >> 16;
   return sum + (fer_bits_vector)(low + ((fer_int_vector)products >> 16));
+#endif
 }
 
 FER_INLINE fer_bits_vector fer_add_quads(fer_bits_vector sum, fer_bits_vector a,
