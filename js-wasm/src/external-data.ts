@@ -2,6 +2,7 @@
 import { describe, isObject } from "./checks.js";
 import { ArgumentError, FileError, ModelError } from "./errors.js";
 import { node } from "./host.js";
+import type { ModelSource } from "./model-source.js";
 import { isAddress, pathOf, readSource, urlOf, whileReading } from "./sources.js";
 import type { ReadOptions, Source } from "./sources.js";
 
@@ -53,7 +54,7 @@ async function findInFolder(location: string, folder: URL, model?: URL): Promise
   return file;
 }
 
-async function find(location: string, model: Source, given?: ExternalData): Promise<Source> {
+async function find(location: string, model: ModelSource, given?: ExternalData): Promise<Source> {
   const modelUrl = isAddress(model) ? urlOf(model) : undefined;
   if (typeof given === "function") {
     return given(location);
@@ -84,6 +85,6 @@ async function find(location: string, model: Source, given?: ExternalData): Prom
   return findInFolder(location, new URL(".", modelUrl), modelUrl);
 }
 
-export function fileReader(model: Source, options: LoadOptions): FileReader {
+export function fileReader(model: ModelSource, options: LoadOptions): FileReader {
   return async (location) => readSource(await find(location, model, options.externalData), options);
 }

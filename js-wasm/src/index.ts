@@ -16,6 +16,7 @@ export {
 } from "./errors.js";
 export type { ExternalData } from "./external-data.js";
 export type { MemoryEstimate, Placement } from "./local-session.js";
+export type { ModelSource } from "./model-source.js";
 export { Model, type ModelOptions } from "./model.js";
 export { capabilities, configure, type Capabilities, type Configuration } from "./module.js";
 export {

@@ -3,12 +3,12 @@ import { nameOf, refuseUnknownOptions } from "./checks.js";
 import { loadEngine, type DataReader, type Engine } from "./engine.js";
 import { throwIfAborted, type Problem } from "./errors.js";
 import { LOAD_OPTIONS, fileReader, type FileReader, type LoadOptions } from "./external-data.js";
+import { readModel, type ModelBytes, type ModelSource } from "./model-source.js";
 import * as native from "./generated/native.js";
 import type { OpRegistry } from "./operators.js";
 import { createOptions } from "./options.js";
 import { Resource, Scope } from "./ownership.js";
 import { list, portOf, type Port } from "./ports.js";
-import { readSource, type Source } from "./sources.js";
 
 export interface ModelOptions extends LoadOptions {
   allocator?: Allocator | undefined;
@@ -40,9 +40,12 @@ function readerOf(files: Map<string, Uint8Array>, missing: Set<string>): DataRea
 export async function loadModel(
   engine: Engine,
   options: native.Options,
-  bytes: Uint8Array,
+  bytes: ModelBytes,
   readFile: FileReader,
 ): Promise<native.Model> {
+  if ("param" in bytes) {
+    return engine.modelLoadNcnn(bytes.param, bytes.bin, options);
+  }
   const files = new Map<string, Uint8Array>();
   const missing = new Set<string>();
   engine.optionsSetDataReader(options, readerOf(files, missing));
@@ -110,9 +113,9 @@ export class Model extends Resource {
     this.producer = info.producer;
   }
 
-  static async create(source: Source, options: ModelOptions = {}): Promise<Model> {
+  static async create(source: ModelSource, options: ModelOptions = {}): Promise<Model> {
     refuseUnknownOptions(options, [...LOAD_OPTIONS, "allocator"]);
-    const [engine, bytes] = await Promise.all([loadEngine(), readSource(source, options)]);
+    const [engine, bytes] = await Promise.all([loadEngine(), readModel(source, options)]);
     throwIfAborted(options.signal);
     return Scope.runAsync(async (scope) => {
       const allocators = options.allocator ? [options.allocator] : [];

@@ -6,6 +6,7 @@ import { ArgumentError, CancelledError, messageOf } from "./errors.js";
 import type { FileReader } from "./external-data.js";
 import { parentPort } from "./host.js";
 import { LocalSession, openSession, type SessionFacts } from "./local-session.js";
+import type { ModelBytes } from "./model-source.js";
 import { loadModel } from "./model.js";
 import { configure } from "./module.js";
 import { OpRegistry } from "./operators.js";
@@ -64,7 +65,7 @@ async function importOperators(url: string): Promise<OpRegistry> {
 const methods = {
   async open(
     wasm: WebAssembly.Module,
-    bytes: Uint8Array,
+    bytes: ModelBytes,
     options: PlainOptions,
     operators: string | undefined,
   ): Promise<SessionFacts> {

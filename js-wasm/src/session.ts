@@ -2,9 +2,9 @@ import { refuseUnknownOptions } from "./checks.js";
 import { loadEngine } from "./engine.js";
 import { LOAD_OPTIONS, fileReader, type LoadOptions } from "./external-data.js";
 import { LocalSession, openSession, type ModelMaker } from "./local-session.js";
+import { readModel, type ModelSource } from "./model-source.js";
 import { Model, loadModel } from "./model.js";
 import { PLAIN_OPTIONS, type EngineOptions } from "./options.js";
-import { readSource, type Source } from "./sources.js";
 import { WorkerSession, type WorkerSessionOptions } from "./worker-session.js";
 
 export interface SessionOptions extends EngineOptions, LoadOptions {
@@ -13,7 +13,7 @@ export interface SessionOptions extends EngineOptions, LoadOptions {
 
 const OPTIONS = [...PLAIN_OPTIONS, ...LOAD_OPTIONS, "allocators", "ops", "worker"];
 
-async function modelMaker(source: Source | Model, options: LoadOptions): Promise<ModelMaker> {
+async function modelMaker(source: ModelSource | Model, options: LoadOptions): Promise<ModelMaker> {
   if (source instanceof Model) {
     const engine = await loadEngine();
     return () => {
@@ -21,17 +21,17 @@ async function modelMaker(source: Source | Model, options: LoadOptions): Promise
       return source.handle;
     };
   }
-  const [engine, bytes] = await Promise.all([loadEngine(), readSource(source, options)]);
+  const [engine, bytes] = await Promise.all([loadEngine(), readModel(source, options)]);
   return (settings) => loadModel(engine, settings, bytes, fileReader(source, options));
 }
 
 /** A model made ready to run. */
 export class Session extends LocalSession {
-  static create(source: Source | Model, options?: SessionOptions): Promise<Session>;
+  static create(source: ModelSource | Model, options?: SessionOptions): Promise<Session>;
   /** With `worker: true`, it loads and runs in a worker of its own, so the page never freezes. */
-  static create(source: Source, options: WorkerSessionOptions): Promise<WorkerSession>;
+  static create(source: ModelSource, options: WorkerSessionOptions): Promise<WorkerSession>;
   static async create(
-    source: Source | Model,
+    source: ModelSource | Model,
     options: SessionOptions | WorkerSessionOptions = {},
   ): Promise<Session | WorkerSession> {
     refuseUnknownOptions(options, OPTIONS);

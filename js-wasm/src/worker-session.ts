@@ -6,6 +6,7 @@ import { cancellation, messageOf, throwIfAborted } from "./errors.js";
 import { fileReader, type LoadOptions } from "./external-data.js";
 import { obstacleToThreads, startWorker, type WorkerPort } from "./host.js";
 import type { MemoryEstimate, Placement, SessionFacts } from "./local-session.js";
+import { readModel, type ModelSource } from "./model-source.js";
 import { Model } from "./model.js";
 import { loadModule } from "./module.js";
 import { PLAIN_OPTIONS, type PlainOptions, type Shapes } from "./options.js";
@@ -14,7 +15,7 @@ import type { Port } from "./ports.js";
 import { RUN_OPTIONS, boundOutputs, selectedNames } from "./run.js";
 import type { Feeds, NodeProfile, RunOptions } from "./run.js";
 import type { ParentMethods, WorkerMethods } from "./session-worker.js";
-import { isAddress, readSource, urlOf, viewOf, type Source } from "./sources.js";
+import { isAddress, urlOf, viewOf } from "./sources.js";
 import type { StateOptions } from "./state.js";
 import type { NumberArray, Tensor, Value } from "./tensor.js";
 import { asTensor, bytesOf } from "./values.js";
@@ -138,16 +139,19 @@ export class WorkerSession extends Resource implements SessionFacts {
   }
 
   /** @internal */
-  static async start(given: Source | Model, options: WorkerSessionOptions): Promise<WorkerSession> {
+  static async start(
+    given: ModelSource | Model,
+    options: WorkerSessionOptions,
+  ): Promise<WorkerSession> {
     refuseWhatCannotBeSent(given, options);
-    const source = given as Source;
+    const source = given as ModelSource;
     const plain = Object.fromEntries(PLAIN_OPTIONS.map((name) => [name, options[name]]));
     const operators = options.ops === undefined ? undefined : urlOf(options.ops).href;
     const { line, end } = connect({ readFile: fileReader(source, options) });
     try {
-      const [wasm, bytes] = await Promise.all([loadModule(), readSource(source, options)]);
+      const [wasm, bytes] = await Promise.all([loadModule(), readModel(source, options)]);
       throwIfAborted(options.signal);
-      const moved = viewOf(source) ? [] : [bytes.buffer as ArrayBuffer];
+      const moved = viewOf(source) || "param" in bytes ? [] : [bytes.buffer as ArrayBuffer];
       const opening = line.call("open", [wasm, bytes, plain, operators], moved);
       return new WorkerSession(line, end, await abortable(opening, options.signal));
     } catch (error) {

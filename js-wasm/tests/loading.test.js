@@ -103,6 +103,29 @@ test("a Git LFS pointer is recognised", async () => {
   );
 });
 
+test("an ncnn model comes from a .param with its .bin beside it, or from both", async (t) => {
+  const text = "7767517\r\n2 2\r\nInput in 0 1 x 0=2\r\nInnerProduct dense 1 1 x y 0=1 1=1 2=2";
+  // The first word says that the weights are float32. The last is the bias.
+  const [param, bin] = [Buffer.from(text), Float32Array.of(0, 10, 100, 1)];
+  const files = { "net.param": param, "net.bin": bin };
+  const url = `${await served(t, files)}net.param?download`;
+  for (const source of [join(folderWith(t, files), "net.param"), url, { param, bin }]) {
+    for (const worker of [false, true]) {
+      const session = await open(t, source, { worker, threads: 1 });
+      assertValues((await session.run(row(2, 3))).y, [321]);
+    }
+  }
+  const longer = { param, bin: Float32Array.of(...bin, 0) };
+  await assert.rejects(Model.create(longer), error(ModelError, /another model's/));
+  await assert.rejects(
+    Model.create({ param, bin: new Uint8Array() }),
+    error(ModelError, /cut short/),
+  );
+  await assert.rejects(Model.create(param), error(ModelError, /model\.bin/));
+  const alone = join(folderWith(t, { "net.param": param }), "net.param");
+  await assert.rejects(Model.create(alone), error(FileError, /net\.bin/));
+});
+
 test("a model can be inspected though it cannot run", async () => {
   const read = await Model.create(custom("Twice"));
   assert.deepEqual([read.producer, read.opsets.test, read.inputs[0].name], ["tests", 1, "x"]);

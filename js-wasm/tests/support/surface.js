@@ -24,10 +24,15 @@ const isPublic = ({ valueDeclaration: it, name }) =>
   !name.startsWith("#") &&
   !(it && ts.getCombinedModifierFlags(it) & ts.ModifierFlags.NonPublicAccessibilityModifier);
 
-/** An exported type is named. Any other is taken apart, so that it may gain members too. */
+const isRecursive = (union) =>
+  union.types.some(
+    (member) => checker.isArrayType(member) && checker.getTypeArguments(member)[0] === union,
+  );
+
+/** An exported type is named. A union, or any other, is taken apart, so that it may gain members. */
 function describe(path, type) {
   const named = [type.aliasSymbol, type.symbol].find((symbol) => exported.includes(symbol));
-  if (named) {
+  if (named && (!type.isUnion() || isRecursive(type))) {
     note(path, named.name);
   } else {
     takeApart(path, type);
