@@ -1,4 +1,4 @@
-"""The models that the JUnit tests open, in ONNX's text format."""
+"""The models that the JUnit tests and the manual's examples open, in ONNX's text format."""
 
 import numpy as np
 import onnx
@@ -9,6 +9,7 @@ from tests.support import make_model, node
 HEADER = '<ir_version: 9, opset_import: ["" : 18, "ai.onnx.ml" : 3, "test" : 1]>'
 GRAPHS = {
     "relu": "(float[n] x) => (float[n] y) { y = Relu(x) }",
+    "model": "(float[1, 3, 224, 224] x) => (float[1, 3, 1, 1] y) { y = GlobalAveragePool(x) }",
     "two": """(float[2] x, float[2] bias) => (float[2] sum, float[2] negated)
         <float[2] bias = {10, 20}> { sum = Add(x, bias) negated = Neg(x) }""",
     "slow": """(int64 count, float[1] x) => (float[1] y) {
@@ -29,6 +30,7 @@ GRAPHS = {
         row = ai.onnx.ml.DictVectorizer <string_vocabulary = ["a", "b"]> (x)
         y = ai.onnx.ml.ZipMap <classlabels_int64s = [5, 6]> (row) }""",
 }
+NCNN_PARAM = "7767517\n2 2\nInput in 0 1 x 0=2\nScale times 1 1 x y 0=2\n"
 TWICE = '<domain: "test", opset_import: ["" : 18]> Custom (x) => (y) { y = Add(x, x) }'
 
 
@@ -44,6 +46,8 @@ def write_models(folder):
         model = onnx.parser.parse_model(f"{HEADER} graph {graph}")
         onnx.helper.set_model_props(model, {"作者": "😀"})
         onnx.save(model, folder / f"{name}.onnx")
+    (folder / "net.param").write_text(NCNN_PARAM)
+    (folder / "net.bin").write_bytes(np.float32([10, 20]).tobytes())
     (folder / "twice.function").write_bytes(onnx.parser.parse_function(TWICE).SerializeToString())
     onnx.save(weighted(), folder / "weighted.onnx")
     onnx.save(weighted(), folder / "external.onnx", save_as_external_data=True, location="data.bin")

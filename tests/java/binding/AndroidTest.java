@@ -35,6 +35,9 @@ class AndroidTest {
       MemoryStats stats = session.memory().get("cpu");
       assertTrue((compressed ? stats.inUse() : stats.mapped()) > 160000, stats.toString());
     }
+    try (Session session = Assets.openSession(assets, folder + "net.param", options)) {
+      assertArrayEquals(new float[] {10, 40}, run(session, floats(1, 2)));
+    }
     assertFails(FileException.class, "absent", () -> Assets.loadModel(assets, "absent", options));
   }
 

@@ -36,6 +36,20 @@ class SessionTest {
   }
 
   @Test
+  void ncnnModelLoadsFromFilesOrBytes() throws IOException {
+    Path file = MODELS.resolve("net.param");
+    byte[] param = Files.readAllBytes(file);
+    byte[] weights = Files.readAllBytes(MODELS.resolve("net.bin"));
+    for (ModelSource source : List.of(ModelSource.file(file), ModelSource.ncnn(param, weights))) {
+      try (Session session = Session.open(source, new SessionOptions())) {
+        assertArrayEquals(new float[] {10, 40}, run(session, floats(1, 2)));
+      }
+    }
+    assertFails(
+        ModelException.class, ".bin", () -> Model.load(ModelSource.ncnn(param, new byte[4])));
+  }
+
+  @Test
   void externalDataComesFromAFolderOrAReader() throws IOException {
     ModelSource source = ModelSource.bytes(Files.readAllBytes(model("external")));
     assertIsWeighted(source.withDataFolder(MODELS));

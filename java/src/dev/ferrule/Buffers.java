@@ -3,7 +3,6 @@ package dev.ferrule;
 import java.nio.Buffer;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
-import java.util.Arrays;
 import java.util.function.Consumer;
 
 /** Makes tensors of what remains in buffers, without moving their positions. */
@@ -72,7 +71,10 @@ final class Buffers {
 
   /** Counts in doubles, which cannot overflow and are exact for any size that a buffer has. */
   private static void requireSize(long size, DataType dtype, long[] shape) {
-    double count = Arrays.stream(shape).asDoubleStream().reduce(1, (left, right) -> left * right);
+    double count = 1;
+    for (long dimension : shape) {
+      count *= dimension;
+    }
     long needed = (long) Math.ceil(count * Native.dtypeGetBits(dtype) / Byte.SIZE);
     if (needed != size) {
       throw new InputException(

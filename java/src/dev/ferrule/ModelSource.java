@@ -16,7 +16,9 @@ public final class ModelSource {
     this.loader = loader;
   }
 
-  /** A file, whose weights are mapped, so it must not be changed in place. */
+  /**
+   * An ONNX file, or an ncnn .param with its .bin beside it. It is mapped, so it must not change.
+   */
   public static ModelSource file(String path) {
     return new ModelSource(options -> Native.modelLoadFile(path, options));
   }
@@ -38,6 +40,11 @@ public final class ModelSource {
   /** Bytes, which are copied. */
   public static ModelSource bytes(byte[] bytes) {
     return new ModelSource(options -> Native.modelLoadBytes(bytes, options));
+  }
+
+  /** The bytes of an ncnn model's .param and .bin, which are copied. */
+  public static ModelSource ncnn(byte[] param, byte[] weights) {
+    return new ModelSource(options -> Native.modelLoadNcnn(param, weights, options));
   }
 
   /**

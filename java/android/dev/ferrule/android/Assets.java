@@ -19,7 +19,8 @@ import org.jspecify.annotations.Nullable;
  * Opens models from assets and descriptors, without holding them in the Java heap.
  *
  * <p>An asset that is stored uncompressed is mapped from the APK. A compressed one is inflated into
- * native memory, which a memory limit counts. External data is read from the assets beside it.
+ * native memory, which a memory limit counts. External data, or the .bin of an ncnn .param, is read
+ * from the assets beside it.
  */
 public final class Assets {
   private Assets() {}
@@ -47,8 +48,7 @@ public final class Assets {
   }
 
   private static <T> T read(AssetManager assets, String path, Function<ModelSource, T> load) {
-    String folder = path.substring(0, path.lastIndexOf('/') + 1);
-    DataReader beside = location -> assets.open(folder + location);
+    DataReader beside = location -> assets.open(pathBeside(path, location));
     try (AssetFileDescriptor file = openUncompressed(assets, path)) {
       // To a descriptor, a length of 0 would be all the rest of the APK.
       if (file != null && file.getLength() != 0) {
@@ -61,6 +61,13 @@ public final class Assets {
     } catch (IOException failure) {
       throw new FileException("cannot read the asset \"" + path + "\"", failure);
     }
+  }
+
+  /** An ncnn model does not name its one file of weights. */
+  private static String pathBeside(String path, String location) {
+    return path.endsWith(".param")
+        ? path.substring(0, path.lastIndexOf('.')) + ".bin"
+        : path.substring(0, path.lastIndexOf('/') + 1) + location;
   }
 
   private static @Nullable AssetFileDescriptor openUncompressed(AssetManager assets, String path)
