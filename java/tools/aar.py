@@ -75,9 +75,10 @@ def pack(folders: Mapping[str, Path], ndk_version: int, dist: Path) -> list[Path
     for abi in elf.MACHINES:
         entries |= native_entries(abi, folders[abi], ndk_version)
     entries |= entries_of([ROOT / "capi/include"], "*.h", f"{PREFAB_MODULE}/include/")
+    compiled = entries_of([classes.core(), classes.android()])
     entries |= {
         "AndroidManifest.xml": (ROOT / "java/android/AndroidManifest.xml").read_bytes(),
-        "classes.jar": jar_of(entries_of([classes.core(), classes.android()])),
+        "classes.jar": jar_of(compiled | jar.licence_entries(ROOT)),
         "proguard.txt": jar.KEEP_RULES.read_bytes(),
         "R.txt": b"",
         "prefab/prefab.json": json_bytes(

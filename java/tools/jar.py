@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from java.tools import classes, pom
-from java.tools.archives import entries_of, jar_of, write_artifact
+from java.tools.archives import Entries, entries_of, jar_of, write_artifact
 from java.tools.toolchain import ROOT, coordinates, jars, java_home, run, version
 
 KEEP_RULES = ROOT / "java/keep-rules.pro"
@@ -21,9 +21,17 @@ def build_libraries(build: Path, jobs: int, *settings: str) -> Path:
     return folder
 
 
+def licence_entries(*folders: Path) -> Entries:
+    """The licences of what the libraries hold of others' work."""
+    return entries_of(
+        [folder / "licenses" for folder in folders], prefix="META-INF/ferrule/licenses/"
+    )
+
+
 def publish_core(libraries: Path, dist: Path) -> list[Path]:
     native = f"dev/ferrule/native/{platform.system().lower()}-{platform.machine()}/"
-    entries = entries_of([classes.core()]) | entries_of([libraries], prefix=native)
+    entries = entries_of([classes.core()]) | entries_of([libraries], "*.so", native)
+    entries |= licence_entries(ROOT, libraries)
     entries["META-INF/proguard/ferrule.pro"] = KEEP_RULES.read_bytes()
     files = {
         ".jar": jar_of(entries, "dev.ferrule"),

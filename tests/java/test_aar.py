@@ -75,6 +75,7 @@ def test_manifest_asks_for_opencl_as_optional(archive):
 def test_classes_come_with_keep_rules_and_no_desktop_library(archive):
     names = zipfile.ZipFile(io.BytesIO(archive.read("classes.jar"))).namelist()
     assert {"dev/ferrule/Session.class", "dev/ferrule/android/Assets.class"} <= set(names)
+    assert any("licenses/ggml/" in name for name in names)
     assert not [name for name in names if name.endswith(".so")]
     assert b"native <methods>" in archive.read("proguard.txt")
 

@@ -1,6 +1,5 @@
 """The jars of `make java`, as an application gets them. `make test-java` runs these."""
 
-import re
 import zipfile
 from pathlib import Path
 from xml.etree import ElementTree
@@ -9,6 +8,7 @@ import pytest
 
 from java.tools import classes
 from java.tools.toolchain import ROOT, class_path, jars, java, java_home, version
+from tests.java.checked import checked_java
 
 pytestmark = pytest.mark.java
 
@@ -32,11 +32,8 @@ def test_junit_tests_pass_with_jni_checked(dist, models):
     # Last in the path, the stand-ins do not hide Android's own classes from the sample app.
     kotlin_tests = classes.compile_kotlin("kotlin-tests", sources, [*own, *libraries, java_tests()])
     tests = [java_tests(), kotlin_tests]
-    output = java(
+    output = checked_java(
         [*tests, packed(dist), packed(dist, "ferrule-kotlin"), *libraries],
-        "-Xcheck:jni",
-        # PoCL replaces the handlers for a moment as it starts. GpuTest checks that they are back.
-        "-XX:+AllowUserSignalHandlers",
         "--add-opens=java.base/java.io=ALL-UNNAMED",
         "--add-opens=java.base/java.nio=ALL-UNNAMED",
         f"-Dmodels={models}",
@@ -47,10 +44,8 @@ def test_junit_tests_pass_with_jni_checked(dist, models):
         "--config=junit.jupiter.execution.timeout.default=60s",
         f"--scan-class-path={class_path(tests)}",
     )
-    print(output)
-    assert not re.findall("WARNING.*|Warning.*", output)
     for source in classes.files_under([HERE], "*Test.*"):
-        assert source.stem in output
+        assert any(source.stem in line for line in output)
 
 
 def test_shrunk_and_obfuscated_jar_runs_a_model(dist, libraries, models, tmp_path):
@@ -71,11 +66,15 @@ def test_shrunk_and_obfuscated_jar_runs_a_model(dist, libraries, models, tmp_pat
     with zipfile.ZipFile(shrunk) as archive:
         assert "dev/ferrule/Session.class" not in archive.namelist()
     folder = f"-Dferrule.library.path={libraries}"
-    output = java([shrunk], "-Xcheck:jni", folder, "app.Main", models / "custom.onnx")
-    assert output.splitlines() == ["[1.0, -2.0]", 'there is no input "z"; the model has [x]']
+    output = checked_java([shrunk], folder, "app.Main", models / "custom.onnx")
+    assert output == ["[1.0, -2.0]", 'there is no input "z"; the model has [x]']
 
 
-def test_jar_comes_with_sources_javadoc_and_a_pom(dist):
+def test_jar_comes_with_licences_sources_javadoc_and_a_pom(dist):
+    with zipfile.ZipFile(packed(dist)) as archive:
+        names = " ".join(archive.namelist())
+    assert "licenses/ggml/" in names
+    assert ("licenses/onednn/" in names) == ("libferrule_dnnl.so" in names)
     with zipfile.ZipFile(packed(dist, ending="-sources.jar")) as archive:
         assert {"dev/ferrule/Session.java", "dev/ferrule/Port.java"} <= set(archive.namelist())
     with zipfile.ZipFile(packed(dist, ending="-javadoc.jar")) as archive:
