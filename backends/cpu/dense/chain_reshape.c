@@ -3,10 +3,12 @@
 
 enum { LINE_FLOATS = 16, MOST_STEP_PIXELS = 256, FEWEST_STEP_PIXELS = 64 };
 
-/* An odd number of lines, so that the pixels of a row spread over the cache's sets. */
+/* Whole vectors; and if they are many, an odd number of lines, so that the pixels of a row spread
+ * over the cache's sets. */
 static int64_t padded_step(int64_t channels) {
   const int64_t lines = fer_divide_up(channels, LINE_FLOATS);
-  return (lines >= 8 ? lines | 1 : lines) * LINE_FLOATS;
+  const int64_t lanes = FER_SIMD_SELECT(fer_panel)->lanes;
+  return lines >= 8 ? (lines | 1) * LINE_FLOATS : fer_divide_up(channels, lanes) * lanes;
 }
 
 static fer_status pack(fer_call* call, int index, fer_stage_plan* stage) {

@@ -8,6 +8,10 @@
 typedef struct fer_activate_routines {
   /* `to` may be `from`. */
   void (*apply)(const fer_activation* activation, float* to, const float* from, int64_t count);
+
+  /* In place. The rows are `step` floats apart. */
+  void (*apply_to_rows)(const fer_activation* activation, float* data, int64_t rows,
+                        int64_t columns, int64_t step);
 } fer_activate_routines;
 
 FER_SIMD_DECLARE(fer_activate_routines, fer_activate);

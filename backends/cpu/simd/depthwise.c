@@ -63,8 +63,7 @@ FER_INLINE void convolve_chunk(const fer_depthwise_rows* job, tap_range down, ta
     if (job->residual != NULL) {
       sums[i] += fer_vector_load_up_to(job->residual + index, count);
     }
-    fer_vector_store_up_to(job->output + index, fer_vector_clamp(sums[i], bounds.low, bounds.high),
-                           count);
+    fer_vector_store_up_to(job->output + index, fer_vector_bound(sums[i], bounds), count);
   }
 }
 
@@ -159,6 +158,12 @@ FER_INLINE void store_run(const line* line, int64_t channel, run run, fer_vector
 #pragma GCC unroll 8
     for (int i = 0; i < length; i++) {
       sums[i] = fer_vector_clamp(sums[i], line->bounds.low, line->bounds.high);
+    }
+  }
+  if (!form.pools && line->bounds.leaks) {
+#pragma GCC unroll 8
+    for (int i = 0; i < length; i++) {
+      sums[i] = fer_vector_leak(sums[i], line->bounds.slope);
     }
   }
 #pragma GCC unroll 8

@@ -97,19 +97,29 @@ FER_INLINE void add_products(sweep* self, tile_sums sums, int rows, int vectors)
   self->upcoming = upcoming;
 }
 
-/* Finishes the last vector of each row, where it is not whole. */
-static __attribute__((noinline)) void store_ragged(const sweep* self, const fer_vector* sums,
-                                                   int rows) {
-  const int64_t column = self->columns - self->last_lanes;
+FER_INLINE void store_lanes(const sweep* self, const fer_vector* sums, int rows, int lanes) {
+  const int64_t column = self->columns - lanes;
+  const fer_bounds bounds = self->bounds;
+  const float* start = self->start;
+  const int64_t start_step = self->product->start_step;
+  const int64_t step = self->product->c_step;
+  float* c = self->c + column;
   for (int64_t i = 0; i < rows; i++) {
     fer_vector sum = sums[i];
-    if (self->start != NULL) {
-      sum += fer_vector_load_part(self->start + (i * self->product->start_step) + column,
-                                  self->last_lanes);
+    if (start != NULL) {
+      sum += fer_vector_load_part(start + (i * start_step) + column, lanes);
     }
-    fer_vector_store_part(self->c + (i * self->product->c_step) + column,
-                          fer_vector_clamp(sum, self->bounds.low, self->bounds.high),
-                          self->last_lanes);
+    fer_vector_store_part(c + (i * step), fer_vector_bound(sum, bounds), lanes);
+  }
+}
+
+/* Finishes the last vector of each row, where it is not whole. Mostly it is half. */
+static __attribute__((noinline)) void store_ragged(const sweep* self, const fer_vector* sums,
+                                                   int rows) {
+  if (self->last_lanes == FER_LANES / 2) {
+    store_lanes(self, sums, rows, FER_LANES / 2);
+  } else {
+    store_lanes(self, sums, rows, self->last_lanes);
   }
 }
 
@@ -140,6 +150,13 @@ FER_INLINE void store_vectors(const sweep* self, tile_sums sums, int rows, int b
     for (int at = 0; at < rows * width; at++) {
       fer_vector* sum = &sums[at / width][begin + (at % width)];
       *sum = fer_vector_min(fer_vector_splat(bounds.high), *sum);
+    }
+  }
+  if (bounds.leaks) {
+#pragma GCC unroll 32
+    for (int at = 0; at < rows * width; at++) {
+      fer_vector* sum = &sums[at / width][begin + (at % width)];
+      *sum = fer_vector_leak(*sum, bounds.slope);
     }
   }
   const int64_t step = self->product->c_step;

@@ -3,6 +3,7 @@
 #include "backends/cpu/simd/winograd.h"
 
 #include "backends/cpu/simd/finish.h"
+#include "backends/cpu/simd/panel.h"
 
 #define NEAR 0.625f
 #define FAR 1.5f
@@ -12,7 +13,7 @@
 #define NEAR_SCALE (1 / (2 * NEAR_2 * (NEAR_2 - FAR_2)))
 #define FAR_SCALE (1 / (2 * FAR_2 * (FAR_2 - NEAR_2)))
 
-enum { SIDE = FER_PATCH_SIDE };
+enum { SIDE = FER_PATCH_SIDE, LINE_FLOATS = 16 };
 
 static const float points[SIDE] = {0, NEAR, -NEAR, FAR, -FAR, 0};
 
@@ -212,7 +213,7 @@ static void multiply_group(const fer_tile_group* group) {
 }
 #define MULTIPLIERS multiply_group, NULL
 #else
-enum { WIDTH = FER_SLICE_VECTORS * FER_LANES, UNROLLED = 4, LINE_FLOATS = 16, FETCH_AHEAD = 512 };
+enum { WIDTH = FER_SLICE_VECTORS * FER_LANES, UNROLLED = 4, FETCH_AHEAD = 512 };
 
 /* The way through the tiles of one position. */
 typedef struct sweep {
@@ -362,8 +363,20 @@ FER_INLINE void finish_channels(const float* sums, int64_t position_step, fer_pa
         if (results.residual != NULL) {
           sum += fer_vector_load_up_to(results.residual + index, count);
         }
-        fer_vector_store_up_to(results.output + index,
-                               fer_vector_clamp(sum, bounds.low, bounds.high), count);
+        fer_vector_store_up_to(results.output + index, fer_vector_bound(sum, bounds), count);
+      }
+    }
+  }
+}
+
+/* Fetches the tile after the next, which may be outside the image. */
+FER_INLINE void fetch_ahead(const float* image, const fer_patch* tile) {
+  for (int y = 0; y < FER_TILE_SIDE; y++) {
+#pragma GCC unroll 4
+    for (int x = 2 * FER_TILE_SIDE; x < 3 * FER_TILE_SIDE; x++) {
+      const int64_t pixel = tile->first + (y * tile->row_step) + (x * tile->pixel_step);
+      for (int64_t channel = 0; channel < tile->channels; channel += LINE_FLOATS) {
+        __builtin_prefetch(fer_float_at(image, pixel + channel), 1);
       }
     }
   }
@@ -371,6 +384,7 @@ FER_INLINE void finish_channels(const float* sums, int64_t position_step, fer_pa
 
 static void transform_sums(const float* sums, int64_t position_step, const fer_patch* tile,
                            const fer_tile_results* results) {
+  fetch_ahead(results->output, tile);
   int64_t channel = 0;
   for (; channel + FER_LANES <= tile->channels; channel += FER_LANES) {
     finish_channels(sums, position_step, *tile, *results, channel, FER_LANES);
