@@ -1,5 +1,6 @@
 #include "backends/cpu/dense/direct.h"
 
+#include "backends/cpu/simd/pairs.h"
 #include "core/base/checked.h"
 
 enum { MOST_BLOCK_PIXELS = 256, FEWEST_BLOCK_PIXELS = 96 };
@@ -35,16 +36,24 @@ fer_status fer_direct_reshape(fer_call* call, fer_direct_plan* plan) {
   plan->row_size = plan->pointwise ? 1 : plane.across.output;
   const int64_t rows =
       geometry->batch * fer_window_output_count(&geometry->window) / plan->row_size;
-  const bool streams = plan->pointwise && fer_stays_cached(&plan->weights.layout);
+  const bool pairs = !geometry->planar_input && geometry->input_channels % FER_PAIRED_STEP == 0 &&
+                     geometry->input_channels >= 2 * FER_PAIRED_STEP &&
+                     fer_pairs_pay(call, &plan->weights, rows * plan->row_size);
+  const bool streams = plan->pointwise && !pairs && fer_stays_cached(&plan->weights.layout);
   const int64_t most_rows =
       streams ? rows : fer_divide_up(block_pixels(geometry, &plane), plan->row_size);
-  plan->partition = fer_partition_of(&plan->weights.layout, rows, plan->row_size, most_rows,
-                                     fer_useful_threads(call));
+  plan->partition =
+      pairs ? fer_paired_partition(call, &plan->weights, rows, plan->row_size, most_rows)
+            : fer_partition_of(&plan->weights.layout, rows, plan->row_size, most_rows,
+                               fer_useful_threads(call));
+  const int64_t block_rows = fer_divide_up(rows, plan->partition.row_blocks);
+  if (pairs) {
+    FER_TRY(fer_paired_reshape(call, &plan->weights, block_rows * plan->row_size, &plan->paired));
+  }
   if (plan->pointwise) {
     return FER_OK;
   }
-  FER_TRY(fer_patches_reshape(call, geometry, plane,
-                              fer_divide_up(rows, plan->partition.row_blocks), &plan->patches));
+  FER_TRY(fer_patches_reshape(call, geometry, plane, block_rows, &plan->patches));
   return fer_reserve_workspace(call, 1, FER_MARK_FLOATS, &plan->marks);
 }
 
@@ -79,12 +88,17 @@ static void convolve_block(void* context, int64_t index, int64_t end, int worker
                          block.first_row * plan->row_size, group * sizes.outputs);
     point_at_rows(self, &block, worker, &product);
     product.a = fer_float_at(product.a, group * sizes.inputs);
-    fer_multiply_block(&product, &plan->weights, group, pixels);
+    if (plan->paired.survey != NULL) {
+      fer_multiply_paired(self->call, &plan->paired, &product, &plan->weights, pixels, worker);
+    } else {
+      fer_multiply_block(&product, &plan->weights, group, pixels);
+    }
   }
 }
 
 void fer_direct_run(const fer_call* call, fer_direct_plan* plan) {
   job self = {call, plan};
+  fer_paired_start(call, &plan->paired);
   fer_strips_update(call, &plan->weights);
   if (!plan->pointwise) {
     fer_clear_marks(call, plan->marks);

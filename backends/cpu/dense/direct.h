@@ -2,6 +2,7 @@
 #ifndef FERRULE_BACKENDS_CPU_DENSE_DIRECT_H_
 #define FERRULE_BACKENDS_CPU_DENSE_DIRECT_H_
 
+#include "backends/cpu/dense/paired.h"
 #include "backends/cpu/dense/patches.h"
 
 typedef struct fer_direct_plan {
@@ -11,6 +12,7 @@ typedef struct fer_direct_plan {
   fer_partition partition;
   fer_patches patches;
   fer_workspace marks;
+  fer_paired_plan paired;
 } fer_direct_plan;
 
 /* The call's `prepared` starts with its fer_plain_convolution, here and in winograd.h. */

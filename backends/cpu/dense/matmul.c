@@ -4,6 +4,7 @@
 
 #include "backends/cpu/dense/paired.h"
 #include "backends/cpu/families.h"
+#include "core/base/checked.h"
 
 enum { BLOCK_ROWS = 256 };
 
@@ -12,7 +13,7 @@ typedef struct matmul_plan {
   bool packed;
   fer_strips weights;
   fer_partition partition;
-  fer_paired_plan paired; /* used if it has rows */
+  fer_paired_plan paired;
 } matmul_plan;
 
 static fer_status reshape(fer_call* call) {
@@ -30,7 +31,10 @@ static fer_status reshape(fer_call* call) {
       fer_pack_weights(call, FER_WEIGHTS_INPUT, fer_layout_of_weights(product), &plan->weights));
   if (fer_pairs_pay(call, &plan->weights, product->rows)) {
     call->label = "builtin:paired";
-    return fer_paired_reshape(call, &plan->weights, product->rows, &plan->paired);
+    plan->partition = fer_paired_partition(call, &plan->weights, product->rows, 1, BLOCK_ROWS);
+    return fer_paired_reshape(call, &plan->weights,
+                              fer_divide_up(product->rows, plan->partition.row_blocks),
+                              &plan->paired);
   }
   plan->partition = fer_partition_of(&plan->weights.layout, product->rows, 1, BLOCK_ROWS,
                                      fer_useful_threads(call));
@@ -51,11 +55,15 @@ static fer_panel_product product_of(const fer_call* call) {
 
 static void multiply_block(void* context, int64_t index, int64_t end, int worker) {
   (void)end;
-  (void)worker;
   const fer_call* call = context;
   const matmul_plan* plan = call->prepared;
   const fer_panel_product product = product_of(call);
-  fer_multiply_block(&product, &plan->weights, 0, fer_partition_block(&plan->partition, index));
+  const fer_sector block = fer_partition_block(&plan->partition, index);
+  if (plan->paired.survey != NULL) {
+    fer_multiply_paired(call, &plan->paired, &product, &plan->weights, block, worker);
+  } else {
+    fer_multiply_block(&product, &plan->weights, 0, block);
+  }
 }
 
 static fer_status run(fer_call* call) {
@@ -63,11 +71,7 @@ static fer_status run(fer_call* call) {
   if (!plan->packed) {
     return fer_plain_matmul_run(call);
   }
-  if (plan->paired.rows > 0) {
-    const fer_panel_product product = product_of(call);
-    fer_paired_run(call, &plan->paired, &plan->weights, &product);
-    return FER_OK;
-  }
+  fer_paired_start(call, &plan->paired);
   fer_strips_update(call, &plan->weights);
   fer_run_blocks(call, fer_partition_count(&plan->partition), multiply_block, call);
   return FER_OK;

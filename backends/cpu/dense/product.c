@@ -14,6 +14,9 @@ enum {
   PANEL_DEPTH = 512,
   SLICE_ROWS = 48, /* whole tiles of every height */
   BLOCKS_PER_THREAD = 4,
+  FEW_THREADS = 4, /* more would compete for the memory if each read all weights */
+  ROWS_OF_A_THREAD = 96,
+  BLOCK_STRIPS = 4,
   SMALLEST_SHARED_OPERATIONS = 200000,
 };
 
@@ -188,7 +191,8 @@ int64_t fer_balanced_pieces(int64_t others, int64_t least, int64_t most, int thr
   return pieces;
 }
 
-/* Every thread reads all of the operand that is not divided, so the larger one is. */
+/* Every thread reads all of the operand that is not divided, so the larger one is. But weights are
+ * fetched ahead, and rows may be with another core, so enough rows are always divided. */
 fer_partition fer_partition_of(const fer_strip_layout* weights, int64_t rows, int64_t row_size,
                                int64_t most_rows, int threads) {
   const int64_t height = FER_SIMD_SELECT(fer_panel)->height;
@@ -197,6 +201,13 @@ fer_partition fer_partition_of(const fer_strip_layout* weights, int64_t rows, in
   const int64_t fewest = fer_divide_up(rows, most_rows);
   const int64_t most = fer_clamp(rows * row_size / (2 * height), fewest, rows);
   fer_partition partition = {rows, strips, .by_strips = weights->columns * taps > rows * row_size};
+  if (partition.by_strips && threads > 1 && threads <= FEW_THREADS &&
+      rows * row_size >= ROWS_OF_A_THREAD * (int64_t)threads) {
+    partition.by_strips = false;
+    partition.row_blocks = fer_balanced_pieces(1, fewest, most, threads);
+    partition.strip_blocks = fer_divide_up(strips, BLOCK_STRIPS);
+    return partition;
+  }
   if (partition.by_strips) {
     partition.strip_blocks = strips;
     partition.row_blocks = fer_balanced_pieces(strips, fewest, most, threads);

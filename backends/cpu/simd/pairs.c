@@ -2,7 +2,7 @@
 
 #if defined(FER_ISA_AVX2)
 
-#include "backends/cpu/simd/vector.h"
+#include "backends/cpu/simd/finish.h"
 #include "core/base/checked.h"
 
 enum {
@@ -78,15 +78,36 @@ FER_INLINE void add_to_sums(row_sums* sums, const void* row, const float* energi
   sums->bits |= (fer_bits_vector)value;
 }
 
-static row_sums sum_row(const void* row, const float* energies, int64_t depth) {
+/* A row of a product, in pieces of `depth` floats. */
+typedef struct source_row {
+  const void* data;
+  const int64_t* offsets;
+  int64_t segments;
+  int64_t depth;
+} source_row;
+
+static source_row row_of(const fer_panel_product* product, int64_t row) {
+  static const int64_t no_offset = 0;
+  const bool segmented = product->segment_offsets != NULL;
+  const int64_t first =
+      product->row_offsets != NULL ? product->row_offsets[row] : row * product->a_step;
+  return (source_row){fer_float_at(product->a, first),
+                      segmented ? product->segment_offsets : &no_offset,
+                      segmented ? product->segments : 1, product->depth};
+}
+
+static row_sums sum_row(source_row from, const float* energies) {
   row_sums even = {0};
   row_sums odd = {0};
-  for (int64_t k = 0; k + (2 * STEP) <= depth; k += 2 * STEP) {
-    add_to_sums(&even, row, energies, k);
-    add_to_sums(&odd, row, energies, k + STEP);
-  }
-  if (depth % (2 * STEP) != 0) {
-    add_to_sums(&even, row, energies, depth - STEP);
+  for (int64_t segment = 0; segment < from.segments; segment++, energies += from.depth) {
+    const void* row = fer_float_at(from.data, from.offsets[segment]);
+    for (int64_t k = 0; k + (2 * STEP) <= from.depth; k += 2 * STEP) {
+      add_to_sums(&even, row, energies, k);
+      add_to_sums(&odd, row, energies, k + STEP);
+    }
+    if (from.depth % (2 * STEP) != 0) {
+      add_to_sums(&even, row, energies, from.depth - STEP);
+    }
   }
   return (row_sums){even.squares + odd.squares, even.weighted + odd.weighted,
                     even.pairs + odd.pairs, even.bits | odd.bits};
@@ -98,9 +119,10 @@ static float rough_root(float square) {
   return ((fer_vector)((fer_bits_vector)raised & 0x7f800000U))[0];
 }
 
-static bool prepare_row(const void* from, int64_t depth, const fer_weight_energy* energy, float* to,
+static bool prepare_row(source_row from, const fer_weight_energy* energy, float* to,
                         fer_paired_row* out_row) {
-  const row_sums sums = sum_row(from, energy->by_row, depth);
+  const int64_t depth = from.segments * from.depth;
+  const row_sums sums = sum_row(from, energy->by_row);
   const float own = fer_vector_sum(sums.squares) / (float)depth;
   const float met = fer_vector_sum(sums.weighted) / (float)depth;
   const bool is_zero = !fer_mask_any((fer_mask)((sums.bits << 1) != 0));
@@ -108,24 +130,27 @@ static bool prepare_row(const void* from, int64_t depth, const fer_weight_energy
     return false;
   }
   const float scale = is_zero ? 1 : rough_root(energy->overall / own);
-  for (int64_t k = 0; k < depth; k += STEP, to += HEIGHT * STEP) {
-    fer_vector_store(to, fer_vector_load(fer_float_at(from, k)) * scale);
+  for (int64_t segment = 0; segment < from.segments; segment++) {
+    const void* row = fer_float_at(from.data, from.offsets[segment]);
+    for (int64_t k = 0; k < from.depth; k += STEP, to += HEIGHT * STEP) {
+      fer_vector_store(to, fer_vector_load(fer_float_at(row, k)) * scale);
+    }
   }
   const fer_vector pairs = sums.pairs * (scale * scale);
   *out_row = (fer_paired_row){{pairs[0] - pairs[4], pairs[2] - pairs[6]}, is_zero ? 0 : 1 / scale};
   return true;
 }
 
-static bool prepare_tile(const fer_panel_product* product, const fer_weight_energy* energy,
-                         const fer_paired_rows* rows, int64_t tile) {
-  float* to = rows->tiles + (tile * HEIGHT * rows->depth);
-  const int64_t end = fer_paired_tile_start(rows->count, tile + 1);
-  for (int64_t row = fer_paired_tile_start(rows->count, tile); row < end; row++, to += STEP) {
-    if (!prepare_row(fer_float_at(product->a, row * product->a_step), rows->depth, energy, to,
-                     &rows->rows[row])) {
-      return false;
+static bool prepare(const fer_panel_product* product, const fer_weight_energy* energy,
+                    const fer_paired_rows* rows) {
+  for (int64_t tile = 0, row = 0; row < rows->count; tile++) {
+    float* to = rows->tiles + (tile * HEIGHT * rows->depth);
+    for (; row < fer_paired_tile_start(rows->count, tile + 1); row++, to += STEP) {
+      if (!prepare_row(row_of(product, row), energy, to, &rows->rows[row])) {
+        return false;
+      }
+      rows->rows[row].factor *= product->alpha;
     }
-    rows->rows[row].factor *= product->alpha;
   }
   return true;
 }
@@ -188,6 +213,7 @@ typedef struct sweep {
   int64_t start_step;
   float* c;
   int64_t c_step;
+  fer_bounds bounds;
 } sweep;
 
 FER_INLINE void store_row(const sweep* self, const fer_vector* sums, const fer_paired_row* about,
@@ -206,6 +232,9 @@ FER_INLINE void store_row(const sweep* self, const fer_vector* sums, const fer_p
     if (self->start != NULL) {
       sum += fer_vector_load(self->start + (row * self->start_step) + column);
     }
+    if (self->bounds.clamps || self->bounds.leaks) {
+      sum = fer_vector_bound(sum, self->bounds);
+    }
     fer_vector_store(self->c + (row * self->c_step) + column, sum);
   }
 }
@@ -214,8 +243,8 @@ FER_INLINE void multiply_tile(sweep* self, const float* a, const fer_paired_row*
                               int height) {
 #pragma GCC unroll 5
   for (int index = 0; index < height; index++) {
-    __builtin_prefetch(self->c + ((row + index) * self->c_step));
-    if (self->start != NULL) {
+    __builtin_prefetch(self->c + ((row + index) * self->c_step), 1);
+    if (self->start != NULL && self->start != self->c) {
       __builtin_prefetch(self->start + ((row + index) * self->start_step));
     }
   }
@@ -236,7 +265,8 @@ static void multiply(const fer_panel_product* product, const fer_paired_part* pa
   static const float no_bias[WIDTH] = {0};
   const fer_paired_rows* rows = part->rows;
   const int64_t step_bytes = STEP * WIDTH * sizeof(float);
-  const int64_t fetched = fer_divide_up(step_bytes, part->end_tile - part->first_tile);
+  const int64_t tiles = fer_paired_tile_count(rows->count);
+  const int64_t fetched = fer_divide_up(step_bytes, tiles);
   sweep self = {.b = product->b,
                 .end = (const float*)product->b + (product->depth * WIDTH),
                 .upcoming = (uintptr_t)product->upcoming,
@@ -246,9 +276,9 @@ static void multiply(const fer_panel_product* product, const fer_paired_part* pa
                 .start = product->start,
                 .start_step = product->start_step,
                 .c = product->c,
-                .c_step = product->c_step};
-  int64_t row = fer_paired_tile_start(rows->count, part->first_tile);
-  for (int64_t tile = part->first_tile; tile < part->end_tile; tile++) {
+                .c_step = product->c_step,
+                .bounds = fer_bounds_of(&product->activation)};
+  for (int64_t tile = 0, row = 0; tile < tiles; tile++) {
     const float* a = rows->tiles + (((tile * rows->depth) + part->first_k) * HEIGHT);
     const int64_t next = fer_paired_tile_start(rows->count, tile + 1);
     if (next - row == HEIGHT) {
@@ -258,9 +288,10 @@ static void multiply(const fer_panel_product* product, const fer_paired_part* pa
     }
     row = next;
   }
+  fer_finish_rows(&product->activation, product->c, rows->count, WIDTH, product->c_step);
 }
 
-const fer_pair_routines FER_SIMD(fer_pairs) = {add_squares, survey, prepare_tile, multiply};
+const fer_pair_routines FER_SIMD(fer_pairs) = {add_squares, survey, prepare, multiply};
 
 #else
 

@@ -58,8 +58,6 @@ static inline int64_t fer_paired_tile_start(int64_t rows, int64_t tile) {
 typedef struct fer_paired_part {
   const fer_paired_rows* rows;
   const fer_paired_strip* strip;
-  int64_t first_tile;
-  int64_t end_tile;
   int64_t first_k; /* where the panel starts in the strip */
 } fer_paired_part;
 
@@ -70,12 +68,12 @@ typedef struct fer_pair_routines {
 
   fer_paired_strip (*survey)(const float* strip, int64_t depth, float energy);
 
-  /* Fills one tile from rows of `product`. Returns false if one of them does not suit. */
-  bool (*prepare_tile)(const fer_panel_product* product, const fer_weight_energy* energy,
-                       const fer_paired_rows* rows, int64_t tile);
+  /* Fills the tiles from the rows of `product`. Returns false if one of those does not suit. */
+  bool (*prepare)(const fer_panel_product* product, const fer_weight_energy* energy,
+                  const fer_paired_rows* rows);
 
-  /* `product` has all the rows, and its `b` and `depth` are a panel of one strip. Its `a`, `alpha`
-   * and activation are unused. As much memory as the panel takes is fetched from `upcoming`. */
+  /* The `b` and `depth` of `product` are a panel of one strip, and its `a` and `alpha` are unused.
+   * As much memory as the panel takes is fetched from `upcoming`. */
   void (*multiply)(const fer_panel_product* product, const fer_paired_part* part);
 } fer_pair_routines;
 

@@ -19,8 +19,12 @@ CONVOLUTIONS = {
         ((1, 70, 45, 47), (130, 70, 1, 1), {}),
         ((1, 530, 3, 3), (203, 530, 1, 1), {}),
         ((2, 12, 50), (18, 4, 1), {"group": 3}),
+        ((1, 136, 17, 19), (400, 136, 1, 1), {}),
     ],
     "direct": [
+        ((2, 24, 31, 23), (144, 24, 3, 3), {"strides": [2, 2], **SAME}),
+        ((1, 136, 9, 11), (131, 136, 1, 1), {"strides": [2, 2]}),
+        ((1, 40, 333), (128, 40, 5), {"dilations": [3], "pads": [6, 6]}),
         ((2, 3, 33, 35), (24, 3, 7, 7), {"pads": [3] * 4, "strides": [2, 2]}),
         ((1, 4, 21), (5, 4, 3), {}),
         ((5, 70, 7, 9), (67, 70, 3, 3), {"pads": [1, 0, 2, 1], "strides": [2, 2]}),
@@ -79,13 +83,13 @@ def filters(*shape):
     return random(*shape) / np.float32(np.prod(shape[1:]) ** 0.5)
 
 
-def kernels_with_each_epilogue(op, x, w, outputs, attributes):
+def kernels_with_each_epilogue(op, x, w, outputs, attributes, last=None):
     nodes = [
         node(op, "x w", "first", **attributes),
         node("Relu", "first", "residual"),
         node(op, "x v b", "second", **attributes),
         node("Add", "second residual", "sum"),
-        node("Tanh", "sum", "y"),
+        last or node("Tanh", "sum", "y"),
     ]
     constants = {"w": filters(*w), "v": filters(*w), "b": random(outputs)}
     return kernels_of(nodes, random(*x), constants)
@@ -102,6 +106,31 @@ def test_deconvolution_with_each_epilogue(x, w, attributes):
     outputs = w[1] * attributes.get("group", 1)
     kernels = kernels_with_each_epilogue("ConvTranspose", x, w, outputs, attributes)
     assert kernels.count(("ferrule.Deconvolution", "builtin:phases")) == 2
+
+
+@pytest.mark.parametrize("alpha", [0.1, 0.0, -0.5, 2.0])
+@pytest.mark.parametrize(
+    ("x", "w"),
+    [
+        ((1, 8, 9, 11), (20, 8, 1, 1)),
+        ((1, 128, 5, 5), (128, 128, 1, 1)),
+        ((1, 35, 23, 27), (50, 35, 3, 3)),
+        ((1, 24, 9, 29), (24, 1, 3, 3)),
+        ((1, 5, 9, 9), (5, 1, 4, 4)),
+    ],
+)
+def test_a_leak_of_any_slope_is_fused(x, w, alpha):
+    leak = node("LeakyRelu", "sum", "y", alpha=alpha)
+    kernels = kernels_with_each_epilogue("Conv", x, w, w[0], {"group": x[1] // w[1]}, leak)
+    assert {op for op, _ in kernels} == {"Transpose", "ferrule.Convolution"}
+
+
+def test_threads_share_the_rows_of_a_deconvolution_with_few_channels():
+    attributes = {"strides": [2, 3], "pads": [3, 1, 0, 2], "dilations": [2, 1]}
+    kernels = kernels_with_each_epilogue(
+        "ConvTranspose", (1, 40, 37, 70), (40, 1, 4, 4), 1, attributes
+    )
+    assert kernels.count(("ferrule.Deconvolution", "builtin")) == 2
 
 
 def shuffle_nodes(width, picks):
