@@ -226,8 +226,8 @@ fer_status fer_gpu_map(const fer_tensor* tensor, fer_tensor** out_view) {
   *made = (mapping){.gpu = gpu, .buffer = range.buffer};
   fer_status status = gpu->driver->map(gpu, &range, &made->address);
   if (status == FER_OK && made->address != NULL) {
-    status = fer_tensor_new_over(gpu->host_pool, tensor->dtype, &tensor->shape, NULL, made->address,
-                                 out_view);
+    status = fer_tensor_new_over(gpu->host_pool, FER_FOR_TENSORS, tensor->dtype, &tensor->shape,
+                                 NULL, made->address, out_view);
   }
   if (*out_view == NULL) {
     end_mapping(made);

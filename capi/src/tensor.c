@@ -189,7 +189,8 @@ fer_status fer_api_tensor_wrap(fer_allocator* allocator, fer_dtype dtype, const 
   fer_pool* pool = NULL;
   FER_TRY(fer_entry_small_pool(allocator, &pool));
   void* first = is_empty ? no_elements : (char*)memory + offset;
-  FER_TRY(fer_tensor_new_over(pool, dtype, &checked, is_empty ? NULL : strides, first, out_tensor));
+  FER_TRY(fer_tensor_new_over(pool, FER_FOR_TENSORS, dtype, &checked, is_empty ? NULL : strides,
+                              first, out_tensor));
   (*out_tensor)->read_only = read_only != 0;
   (*out_tensor)->release = release;
   (*out_tensor)->owner = context;
@@ -215,7 +216,7 @@ static void end_loan(void* owner) {
 static fer_status new_view(fer_pool* pool, const fer_tensor* tensor, fer_tensor** out_view) {
   const fer_device_place* place = &tensor->on_device;
   if (place->pool == NULL) {
-    return fer_tensor_new_over(pool, tensor->dtype, &tensor->shape,
+    return fer_tensor_new_over(pool, FER_FOR_TENSORS, tensor->dtype, &tensor->shape,
                                tensor->strided ? tensor->strides : NULL, tensor->data, out_view);
   }
   FER_TRY(fer_tensor_new_on_device(pool, place->pool, tensor->dtype, &tensor->shape, out_view));

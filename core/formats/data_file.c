@@ -87,7 +87,8 @@ fer_status fer_tensor_of_bytes(fer_pool* pool, fer_mapping* mapping, const char*
     memcpy((*out_tensor)->data, bytes, size);
     return FER_OK;
   }
-  FER_TRY(fer_tensor_new_over(pool, type->dtype, &type->shape, NULL, (void*)bytes, out_tensor));
+  FER_TRY(fer_tensor_new_over(pool, FER_FOR_WEIGHTS, type->dtype, &type->shape, NULL, (void*)bytes,
+                              out_tensor));
   fer_tensor* tensor = *out_tensor;
   tensor->read_only = true;
   tensor->mapped = mapping->from_file;

@@ -88,8 +88,9 @@ static fer_status check_strides(fer_dtype dtype, const fer_shape* shape, const i
   return FER_OK;
 }
 
-fer_status fer_tensor_new_over(fer_pool* pool, fer_dtype dtype, const fer_shape* shape,
-                               const int64_t* strides, void* data, fer_tensor** out_tensor) {
+fer_status fer_tensor_new_over(fer_pool* pool, fer_purpose purpose, fer_dtype dtype,
+                               const fer_shape* shape, const int64_t* strides, void* data,
+                               fer_tensor** out_tensor) {
   int64_t count = 0;
   FER_TRY(count_elements(dtype, shape, &count));
   if (data == NULL && count > 0) {
@@ -100,7 +101,7 @@ fer_status fer_tensor_new_over(fer_pool* pool, fer_dtype dtype, const fer_shape*
   if (strided) {
     FER_TRY(check_strides(dtype, shape, strides));
   }
-  FER_TRY(allocate_tensor(pool, FER_FOR_TENSORS, dtype, shape, 0, out_tensor));
+  FER_TRY(allocate_tensor(pool, purpose, dtype, shape, 0, out_tensor));
   fer_tensor* tensor = *out_tensor;
   if (count > 0) {
     tensor->data = data;

@@ -60,7 +60,7 @@ FER_MUST_CHECK fer_status fer_tensor_new(fer_pool* pool, fer_purpose purpose, fe
 
 /* A tensor over memory that it does not own. `strides` is NULL for row-major order. The caller then
  * sets `release`, `owner`, `read_only` and `mapped` as it needs. */
-FER_MUST_CHECK fer_status fer_tensor_new_over(fer_pool* pool, fer_dtype dtype,
+FER_MUST_CHECK fer_status fer_tensor_new_over(fer_pool* pool, fer_purpose purpose, fer_dtype dtype,
                                               const fer_shape* shape, const int64_t* strides,
                                               void* data, fer_tensor** out_tensor);
 
