@@ -12,6 +12,7 @@
 enum {
   SHORTEST_PERIOD = 32,
   MOST_PERIODS = 1024,
+  PERIODS_PER_BUFFER = 8, /* at most, on average, so that the listings grow as the buffers do */
   MOST_NEIGHBOURS = 4096, /* with more, a buffer simply goes on top of them all */
 };
 
@@ -170,11 +171,21 @@ static fer_status place_all(packer* self, fer_lifetime* const* buffers, size_t c
   return FER_OK;
 }
 
+static int period_length_for(fer_lifetime* const* buffers, size_t count, int step_count) {
+  int64_t steps = 0;
+  for (size_t index = 0; index < count; index++) {
+    steps += buffers[index]->last - buffers[index]->first;
+  }
+  const int64_t mean = steps / fer_max((int64_t)count, 1);
+  return (int)fer_max(fer_max(SHORTEST_PERIOD, step_count / MOST_PERIODS),
+                      mean / PERIODS_PER_BUFFER);
+}
+
 static fer_status attempt(fer_pool* pool, fer_lifetime** buffers, size_t count, int step_count,
                           size_t span, fer_comes_before order, size_t* out_size) {
   packer self = {.span = span,
                  .arena = fer_arena_make(pool, FER_FOR_PLANS),
-                 .period_length = (int)fer_max(SHORTEST_PERIOD, step_count / MOST_PERIODS)};
+                 .period_length = period_length_for(buffers, count, step_count)};
   fer_sort((void*)buffers, count, sizeof(fer_lifetime*), order, NULL);
   const fer_status status = place_all(&self, buffers, count, step_count, out_size);
   fer_arena_clear(&self.arena);
