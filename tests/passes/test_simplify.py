@@ -35,6 +35,21 @@ def test_transposes_merge_and_only_inverses_cancel(orders, left):
     assert remaining(transposes(*orders), random(3, 3, 3)) == ["Transpose"] * left
 
 
+@pytest.mark.parametrize(
+    ("cut", "axis", "outputs", "is_alone"),
+    [(2, -1, "y", True), (1, -1, "y", False), (2, 0, "y", False), (2, 1, "y weights", False)],
+)
+def test_a_softmax_loses_the_reshapes_that_keep_its_rows(cut, axis, outputs, is_alone):
+    nodes = [
+        node("Shape", "x", "shape"),
+        node("Flatten", "x", "rows", axis=cut),
+        node("Softmax", "rows", "weights", axis=axis),
+        node("Reshape", "weights shape", "y"),
+    ]
+    left = remaining(nodes, random(2, 3, 4), shape=[None, 3, None], outputs=outputs)
+    assert (left == ["Softmax"]) == is_alone
+
+
 def test_a_transpose_that_is_read_elsewhere_stays():
     assert remaining(transposes(None, None), random(2, 3), outputs="y t0") == ["Transpose"]
 
