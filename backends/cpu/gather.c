@@ -30,6 +30,7 @@ static void gather_task(void* context, int64_t begin, int64_t end, int worker) {
 static fer_status gather_run(fer_call* call) {
   const fer_addressing* addressing = call->prepared;
   FER_TRY(addressing->locate(call, addressing));
+  fer_call_reads_part(call);
   fer_threads_split(call->threads, addressing->repeats * addressing->count,
                     2 + ((int64_t)addressing->unit_size / 4), gather_task, call);
   return FER_OK;

@@ -38,6 +38,7 @@ static fer_status view_run(fer_call* call) {
 static fer_status strided_reshape(fer_call* call) {
   fer_copy* copy = call->prepared;
   FER_TRY(fer_call_describe_copy(call, copy));
+  fer_call_reads_part(call);
   if (fer_copy_is_contiguous(copy)) {
     fer_call_offer_view(call, 0, fer_dtype_bytes(call->inputs[0].dtype, copy->from_offset));
   }

@@ -137,6 +137,11 @@ fer_status fer_call_reserve_scratch(fer_call* call, int64_t count, size_t item_s
   return FER_OK;
 }
 
+void fer_call_reads_part(fer_call* call) {
+  const int64_t unread = call->inputs[0].count - call->outputs[0].count;
+  call->untouched_bytes = unread > 0 ? (double)fer_dtype_bytes(call->inputs[0].dtype, unread) : 0;
+}
+
 void fer_call_offer_view(fer_call* call, int output, size_t offset) {
   if (call->context->offers != NULL) {
     call->context->offers[call->input_count + output] = offset;

@@ -44,7 +44,7 @@ void fer_control_account(fer_control* control, size_t step_index, const fer_call
   }
   entry->operations += call->operations;
   entry->bytes += operand_bytes(call->inputs, call->input_count) +
-                  operand_bytes(call->outputs, call->output_count);
+                  operand_bytes(call->outputs, call->output_count) - call->untouched_bytes;
 }
 
 fer_status fer_control_run(fer_control* control, size_t step_index,

@@ -35,10 +35,11 @@ typedef struct fer_call {
   fer_arena* arena; /* lives as long as `prepared`; for reshape, or a dynamic operator's run */
   void* scratch;    /* `scratch_size` dirty bytes, aligned to FER_ALIGNMENT, during run */
 
-  /* Reshape may set these. */
+  /* Reshape may set these, and so may run for the last. */
   size_t scratch_size;
-  const char* label; /* a static string that names the implementation, in place of the row's */
-  double operations; /* floating-point or integer operations in one run, for the profile */
+  const char* label;      /* a static string that names the implementation, in place of the row's */
+  double operations;      /* floating-point or integer operations in one run, for the profile */
+  double untouched_bytes; /* of the operands, which the profile leaves out */
 
   void* device_work;                /* an accelerator's own */
   struct fer_call_context* context; /* the runtime's own */
@@ -90,6 +91,9 @@ static inline const fer_operand* fer_call_output(const fer_call* call, int index
 static inline size_t fer_operand_bytes(const fer_operand* operand) {
   return fer_dtype_bytes(operand->dtype, operand->count);
 }
+
+/* Tells the profile that no more of input 0 is read than output 0 has elements: Gather, Slice. */
+void fer_call_reads_part(fer_call* call);
 
 /* ---- During reshape ---- */
 

@@ -134,6 +134,14 @@ def test_placement_and_profile_name_each_node(adder):
     assert (profile["negate"].calls, profile["negate"].bytes) == (1, 2 * X.nbytes)
 
 
+def test_a_profile_counts_only_the_rows_that_are_gathered():
+    feeds = {"rows": np.array([7, 3])}
+    table = np.ones((100, 5), np.float32)
+    model = make_model([node("Gather", "table rows", "y")], feeds, "y", {"table": table})
+    (entry,) = ferrule.Session(model.SerializeToString()).profile(feeds)
+    assert entry.bytes == 2 * table[:2].nbytes + feeds["rows"].nbytes
+
+
 @pytest.mark.parametrize(
     "options",
     [

@@ -17,6 +17,7 @@ static fer_status run(fer_call* call) {
     memset((char*)cache->data + fer_operand_bytes(past), 0,
            fer_operand_bytes(cache) - fer_operand_bytes(past));
   }
+  call->untouched_bytes = 2.0 * (double)fer_operand_bytes(past);
   const char* from = fresh->data;
   for (int64_t row = 0; row < geometry.rows; row++) {
     const int64_t start = starts != NULL

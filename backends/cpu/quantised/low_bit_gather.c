@@ -16,6 +16,7 @@ typedef struct prepared {
 } prepared;
 
 static fer_status reshape(fer_call* call) {
+  fer_call_reads_part(call);
   prepared* self = call->prepared;
   const fer_operand* data = &call->inputs[DATA];
   FER_TRY(fer_block_gather_of(call->node, NULL, data->dtype, &data->shape, &self->gather));
