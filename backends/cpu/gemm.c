@@ -7,10 +7,23 @@
 #include "core/base/checked.h"
 #include "core/graph/convert.h"
 
-enum { PANEL_DEPTH = 96, GATHERED_ROWS = 24, FEW_ROWS = 12 };
+enum { PANEL_DEPTH = 96, GATHERED_ROWS = 24, FEW_ROWS = 12, LINE_FLOATS = 16 };
 
 static int64_t index_in(const fer_matrix* matrix, int64_t row, int64_t column) {
   return (row * matrix->row_step) + (column * matrix->column_step);
+}
+
+/* A copy of a known size needs no call, so that many rows can be on their way at once. */
+static void gather_lines(const fer_matrix* matrix, int64_t rows, int64_t columns, float* to,
+                         int64_t step) {
+  const void* from = matrix->data;
+  const int64_t from_step = matrix->row_step;
+  for (int64_t row = 0; row < rows; row++) {
+    for (int64_t column = 0; column < columns; column += LINE_FLOATS) {
+      memcpy(to + (row * step) + column, fer_float_at(from, (row * from_step) + column),
+             LINE_FLOATS * sizeof(float));
+    }
+  }
 }
 
 void fer_gather_matrix(const fer_matrix* matrix, int64_t rows, int64_t columns, float* to,
@@ -20,6 +33,10 @@ void fer_gather_matrix(const fer_matrix* matrix, int64_t rows, int64_t columns, 
   if (matrix->row_step == 1 && matrix->column_step != 1) {
     fer_cpu_transpose_tile((char*)to, step * size, corner, matrix->column_step * size, columns,
                            rows, size);
+    return;
+  }
+  if (matrix->column_step == 1 && columns % LINE_FLOATS == 0) {
+    gather_lines(matrix, rows, columns, to, step);
     return;
   }
   const int64_t run = matrix->column_step == 1 ? columns : 1;

@@ -14,6 +14,7 @@ enum {
   TILE_QUERIES = 24,   /* their scores stay in the first-level cache */
   FEW_QUERIES = 3,     /* up to here, packing costs more than it saves */
   WIDEST_VECTOR = 16,
+  SMALLEST_SHARED_READ = 16384, /* floats of keys and values */
 };
 
 /* One head's block of queries, on one thread. */
@@ -269,7 +270,11 @@ fer_status fer_attention_plan(fer_call* call, fer_attention_job* job) {
   const int64_t heads = fer_max(geometry->batch * geometry->heads, 1);
   call->operations = 2.0 * (double)heads * (double)geometry->queries * (double)geometry->keys *
                      (double)(geometry->size + geometry->value_size);
-  const int threads = fer_useful_threads(call);
+  /* Few queries take as long as reading the keys and values does. */
+  const bool reads_much =
+      call->operations >= 2.0 * SMALLEST_SHARED_READ * (double)geometry->queries;
+  job->is_shared = reads_much || fer_useful_threads(call) > 1;
+  const int threads = job->is_shared ? fer_threads_count(call->threads) : 1;
   job->query_blocks = fer_divide_up(geometry->queries, BLOCK_QUERIES);
   while (heads * job->query_blocks % threads != 0 && heads * job->query_blocks < 8L * threads &&
          geometry->queries >= (job->query_blocks + 1) * TILE_QUERIES) {
@@ -285,5 +290,6 @@ fer_status fer_attention_plan(fer_call* call, fer_attention_job* job) {
 void fer_attention_run(const fer_call* call, fer_attention_job* job) {
   job->scratch = (float*)((char*)call->scratch + job->scratch_offset);
   const int64_t tasks = job->geometry.batch * job->geometry.heads * job->query_blocks;
-  fer_run_blocks(call, job->geometry.value_size > 0 ? tasks : 0, attend, job);
+  fer_threads_each(job->is_shared ? call->threads : NULL, job->geometry.value_size > 0 ? tasks : 0,
+                   attend, job);
 }

@@ -34,6 +34,7 @@ typedef struct fer_attention_job {
   const int64_t* key_lengths; /* for each of the batch; the queries are then its last positions */
 
   /* Set by fer_attention_plan(). */
+  bool is_shared; /* among threads */
   int64_t query_blocks;
   int64_t worker_floats;
   size_t scratch_offset;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "backends/cpu/dense/product.h"
+#include "backends/cpu/gemm.h"
 #include "backends/cpu/simd/activate.h"
 #include "backends/cpu/transpose.h"
 #include "core/base/checked.h"
@@ -12,7 +13,8 @@
 enum {
   TILE_ROWS = 4 * FER_INTEGER_TILE_ROWS,
   MAX_BLOCK_ROWS = 3 * TILE_ROWS,
-  BLOCK_BYTES = 256 * 1024, /* of prepared rows, which should stay in the second-level cache */
+  BLOCK_BYTES = 256 * 1024,    /* of prepared rows, which should stay in the second-level cache */
+  SMALLEST_LONE_COST = 100000, /* of a block that is worth handing out by itself */
   SIGN = 0x80,
 };
 
@@ -240,15 +242,12 @@ static void store_tile(const job* self, workspace* space, const fer_integer_row*
   }
   float* results = space->results;
   gemm->routines->finish(&space->columns, rows, row_count, space->tile, results, width);
-  const fer_activate_routines* activate = FER_SIMD_SELECT(fer_activate);
+  FER_SIMD_SELECT(fer_activate)->apply(activation, results, results, row_count * width);
   if (!gemm->transposed) {
-    for (int64_t index = 0; index < row_count; index++) {
-      activate->apply(activation, (float*)to + (index * columns), results + (index * width),
-                      space->columns.count);
-    }
+    fer_gather_matrix(&(fer_matrix){results, width, 1}, row_count, space->columns.count, (float*)to,
+                      columns);
     return;
   }
-  activate->apply(activation, results, results, row_count * width);
   fer_cpu_transpose_tile(to, gemm->rows * size, (const char*)results, width * size, row_count,
                          space->columns.count, size);
 }
@@ -313,6 +312,10 @@ void fer_integer_gemm_run(const fer_integer_gemm* gemm, const fer_integer_source
   const fer_strip_layout* layout = &gemm->weights.layout;
   /* Four products of bytes take about as long as one of floats. */
   const int64_t cost = gemm->block_rows * layout->width * ((layout->depth / 4) + 2);
-  fer_threads_split(threads, gemm->products * self.blocks * gemm->weights.per_matrix, cost,
-                    multiply_range, &self);
+  const int64_t count = gemm->products * self.blocks * gemm->weights.per_matrix;
+  if (cost >= SMALLEST_LONE_COST) {
+    fer_threads_each(threads, count, multiply_range, &self);
+  } else {
+    fer_threads_split(threads, count, cost, multiply_range, &self);
+  }
 }

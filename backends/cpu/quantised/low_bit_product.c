@@ -3,7 +3,7 @@
 #include "core/base/checked.h"
 #include "core/graph/convert.h"
 
-enum { PANEL_DEPTH = 256, BLOCK_ROWS = 256, MOST_LONE_ROWS = 2, MOST_ROUNDED_ROWS = 24 };
+enum { PANEL_DEPTH = 256, BLOCK_ROWS = 256, MOST_LONE_ROWS = 2 };
 enum { DETAIL_BITS, DETAIL_FLIP };
 
 static void pack_zero_bytes(const fer_strip_layout* layout, const void* source, int64_t first,
@@ -46,8 +46,7 @@ fer_status fer_low_bit_product_reshape(fer_call* call, fer_low_bit_product* plan
   call->operations = 2.0 * (double)call->outputs[0].count * (double)weights->depth;
   const bool rounds =
       plan->may_round && weights->shared.bits == 4 && FER_SIMD_SELECT(fer_low_bits)->rounds_rows;
-  plan->row_by_row =
-      plan->is_ordered && plan->rows <= (rounds ? MOST_ROUNDED_ROWS : MOST_LONE_ROWS);
+  plan->row_by_row = plan->is_ordered && (rounds || plan->rows <= MOST_LONE_ROWS);
   if (!plan->row_by_row) {
     call->label = "builtin:low-bit-panels";
     const int64_t strips = weights->words.per_matrix;
@@ -81,19 +80,41 @@ static fer_low_bit_row row_at(const job* self, int64_t index) {
   return row;
 }
 
+static void prepare_rows(void* context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const job* self = context;
+  const int64_t depth = self->plan->weights.depth;
+  for (int64_t index = begin; index < end; index++) {
+    const fer_low_bit_row row = row_at(self, index);
+    self->routines->prepare_row(&row, fer_float_at(self->call->inputs[0].data, index * depth),
+                                depth);
+  }
+}
+
+static void multiply_few_rows(const job* self, int64_t strip_index, int64_t first, int count) {
+  const fer_strip_layout* layout = &self->plan->weights.words.layout;
+  const fer_low_bit_strip strip = fer_low_bit_strip_at(&self->plan->weights, strip_index);
+  const int64_t column = strip_index * layout->width;
+  fer_low_bit_row rows[FER_MOST_ROWS_TOGETHER];
+  for (int row = 0; row < count; row++) {
+    rows[row] = row_at(self, first + row);
+  }
+  float sums[FER_MOST_ROWS_TOGETHER * FER_MAX_PANEL_WIDTH];
+  self->routines->multiply_rows(rows, count, &strip, sums);
+  for (int row = 0; row < count; row++) {
+    fer_epilogue_store(self->epilogue, sums + (row * layout->width),
+                       fer_min(layout->width, layout->columns - column), (fer_line){column, 1},
+                       (fer_line){((first + row) * layout->columns) + column, 1});
+  }
+}
+
 static void multiply_lone_rows(void* context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const job* self = context;
-  const fer_strip_layout* layout = &self->plan->weights.words.layout;
-  for (int64_t index = begin; index < end; index++) {
-    const fer_low_bit_strip strip = fer_low_bit_strip_at(&self->plan->weights, index);
-    const int64_t column = index * layout->width;
-    for (int64_t each = 0; each < self->plan->rows; each++) {
-      float sums[FER_MAX_PANEL_WIDTH];
-      const fer_low_bit_row row = row_at(self, each);
-      self->routines->multiply_row(&row, &strip, sums);
-      fer_epilogue_store(self->epilogue, sums, fer_min(layout->width, layout->columns - column),
-                         (fer_line){column, 1}, (fer_line){(each * layout->columns) + column, 1});
+  const int64_t rows = self->plan->rows;
+  for (int64_t strip = begin; strip < end; strip++) {
+    for (int64_t first = 0; first < rows; first += FER_MOST_ROWS_TOGETHER) {
+      multiply_few_rows(self, strip, first, (int)fer_min(rows - first, FER_MOST_ROWS_TOGETHER));
     }
   }
 }
@@ -145,11 +166,7 @@ void fer_low_bit_product_run(const fer_call* call, fer_low_bit_product* plan,
     fer_run_blocks(call, fer_partition_count(&plan->partition), multiply_by_panels, &self);
     return;
   }
-  for (int64_t index = 0; index < plan->rows; index++) {
-    const fer_low_bit_row row = row_at(&self, index);
-    self.routines->prepare_row(&row, fer_float_at(call->inputs[0].data, index * weights->depth),
-                               weights->depth);
-  }
+  fer_threads_split(call->threads, plan->rows, 4 * weights->depth, prepare_rows, &self);
   fer_threads_split(call->threads, weights->words.per_matrix,
                     plan->rows * weights->depth * weights->shared.width, multiply_lone_rows, &self);
 }

@@ -1,5 +1,5 @@
 /* Products of float32 rows with weights that keep their few bits in memory. A lone row decodes them
- * in registers, and more rows share a small panel of floats. */
+ * in registers, as do rows that are rounded to bytes; other rows share a small panel of floats. */
 #ifndef FERRULE_BACKENDS_CPU_QUANTISED_LOW_BIT_PRODUCT_H_
 #define FERRULE_BACKENDS_CPU_QUANTISED_LOW_BIT_PRODUCT_H_
 

@@ -6,7 +6,7 @@
 #include "backends/cpu/simd/vector_math.h"
 #include "core/base/checked.h"
 
-enum { FEW_ROWS = 8 };
+enum { FEW_ROWS = 8, FEW_KEYS = 4 };
 
 static void multiply_row(float* row, int64_t count, float factor) {
   for (int64_t i = 0; i < count; i += FER_LANES) {
@@ -66,15 +66,40 @@ static void weigh(const fer_score_block* block) {
   }
 }
 
+FER_INLINE void add_dots(fer_vector* sums, int count, const float* query, const float* keys,
+                         int64_t key_step, int64_t lanes) {
+  const fer_vector part = fer_vector_load_up_to(query, lanes);
+#pragma GCC unroll 4
+  for (int key = 0; key < count; key++) {
+    sums[key] =
+        fer_vector_fma(part, fer_vector_load_up_to(keys + (key * key_step), lanes), sums[key]);
+  }
+}
+
+FER_INLINE void few_dots(float* to, const float* query, const float* keys, int64_t key_step,
+                         int count, int64_t size, float scale) {
+  fer_vector sums[FEW_KEYS] = {0};
+  int64_t i = 0;
+  for (; i + FER_LANES <= size; i += FER_LANES) {
+    add_dots(sums, count, query + i, keys + i, key_step, FER_LANES);
+  }
+  if (i < size) {
+    add_dots(sums, count, query + i, keys + i, key_step, size - i);
+  }
+#pragma GCC unroll 4
+  for (int key = 0; key < count; key++) {
+    to[key] = fer_vector_sum(sums[key]) * scale;
+  }
+}
+
 static void dots(float* to, const float* query, const float* keys, int64_t key_step, int64_t count,
                  int64_t size, float scale) {
-  for (int64_t key = 0; key < count; key++, keys += key_step) {
-    fer_vector sum = fer_vector_zero();
-    for (int64_t i = 0; i < size; i += FER_LANES) {
-      sum = fer_vector_fma(fer_vector_load_up_to(query + i, size - i),
-                           fer_vector_load_up_to(keys + i, size - i), sum);
-    }
-    to[key] = fer_vector_sum(sum) * scale;
+  int64_t key = 0;
+  for (; key + FEW_KEYS <= count; key += FEW_KEYS) {
+    few_dots(to + key, query, keys + (key * key_step), key_step, FEW_KEYS, size, scale);
+  }
+  for (; key < count; key++) {
+    few_dots(to + key, query, keys + (key * key_step), key_step, 1, size, scale);
   }
 }
 

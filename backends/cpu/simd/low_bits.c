@@ -7,6 +7,7 @@
 enum {
   VECTORS = 4,
   WIDTH = VECTORS * FER_LANES,
+  TILE_VECTORS = FER_VECTOR_REGISTERS / 8, /* that meet several rows at once */
   HALF_BITS = 16,
   RUN = 16, /* every block is whole runs of rows */
   CACHE_LINE = 64,
@@ -172,64 +173,112 @@ FER_INLINE void add_word(const uint32_t* words, const float* input, int bits, fe
   }
 }
 
-/* Adds the products of bytes with `count` words of nibbles. Those of four words fit 16 bits. */
-FER_INLINE void add_nibbles(const uint32_t* words, const uint8_t* bytes, int count,
-                            fer_vector* sums) {
-  fer_short_vector pairs[VECTORS] = {0};
-#pragma GCC unroll 4
-  for (int index = 0; index < count; index++, words += WIDTH, bytes += 8) {
-    fetch_ahead(words);
-    const fer_bits_vector even = fer_bits_splat_word(bytes);
-    const fer_bits_vector odd = fer_bits_splat_word(bytes + 4);
-#pragma GCC unroll 4
-    for (int part = 0; part < VECTORS; part++) {
-      const fer_bits_vector word = fer_bits_load(words + (part * FER_LANES));
-      pairs[part] +=
-          fer_byte_pairs(word & 0x0f0f0f0fU, even) + fer_byte_pairs((word >> 4) & 0x0f0f0f0fU, odd);
-    }
-  }
-#pragma GCC unroll 4
-  for (int part = 0; part < VECTORS; part++) {
-    sums[part] +=
-        fer_vector_from_ints((fer_int_vector)fer_add_halves((fer_bits_vector){0}, pairs[part]));
-  }
-}
-
-/* Adds the products with the fields of the block that starts at row `first`. */
-FER_INLINE void add_block(const fer_low_bit_row* row, const uint32_t* words, int64_t first,
-                          int bits, bool rounded, fer_vector* sums) {
-  const int fields = 32 / bits;
-  const int64_t end = first + row->block;
-  const uint8_t* bytes = (const uint8_t*)row->values;
-  for (; !rounded && first < end; first += fields, words += WIDTH) {
-    fetch_ahead(words);
-    add_word(words, row->values + first, bits, sums);
-  }
-  for (; rounded && first + (2 * RUN) <= end; first += 2 * RUN, words += 4 * WIDTH) {
-    add_nibbles(words, bytes + first, 4, sums);
-  }
-  if (rounded && first < end) {
-    add_nibbles(words, bytes + first, 2, sums);
-  }
-}
-
 FER_INLINE void multiply_fields(const fer_low_bit_row* row, const fer_low_bit_strip* strip,
-                                int bits, bool rounded, float* out_sums) {
+                                int bits, float* out_sums) {
+  const int fields = 32 / bits;
+  const uint32_t* words = strip->words;
   fer_vector totals[VECTORS] = {0};
   for (int64_t block = 0; block < row->block_count; block++) {
-    const int64_t first = block * row->block;
-    const fer_row_block about = row->blocks[block];
     fer_vector sums[VECTORS] = {0};
     fetch_ahead(strip->scales + (block * WIDTH));
-    add_block(row, strip->words + (first / (32 / bits) * WIDTH), first, bits, rounded, sums);
+    for (int64_t k = block * row->block; k < (block + 1) * row->block;
+         k += fields, words += WIDTH) {
+      fetch_ahead(words);
+      add_word(words, row->values + k, bits, sums);
+    }
 #pragma GCC unroll 4
     for (int part = 0; part < VECTORS; part++) {
       const int64_t index = (block * WIDTH) + (part * FER_LANES);
-      const fer_vector centred = (sums[part] * about.scale) - (zero_at(strip, index) * about.sum);
+      const fer_vector centred = sums[part] - (zero_at(strip, index) * row->blocks[block].sum);
       totals[part] = fer_vector_fma(centred, fer_vector_load(strip->scales + index), totals[part]);
     }
   }
   memcpy(out_sums, totals, sizeof totals);
+}
+
+/* Rounded rows, and the vectors of a strip that they meet together. */
+typedef struct rounded_tile {
+  const fer_low_bit_row* rows;
+  const fer_low_bit_strip* strip;
+  int height;
+  int vectors;
+  int column;
+} rounded_tile;
+
+typedef fer_vector tile_totals[FER_MOST_ROWS_TOGETHER][VECTORS];
+typedef fer_short_vector tile_pairs[FER_MOST_ROWS_TOGETHER][VECTORS];
+
+/* Adds the products of eight bytes of each row, from `k` on, with a word of nibbles. */
+FER_INLINE void add_nibbles(rounded_tile tile, int64_t k, tile_pairs pairs) {
+  const uint32_t* words = tile.strip->words + (k * (WIDTH / 8)) + tile.column;
+  if (tile.height == 1) {
+    fetch_ahead(words);
+  }
+#pragma GCC unroll 4
+  for (int part = 0; part < tile.vectors; part++) {
+    const fer_bits_vector word = fer_bits_load(words + (part * FER_LANES));
+#pragma GCC unroll 4
+    for (int row = 0; row < tile.height; row++) {
+      const uint8_t* bytes = (const uint8_t*)tile.rows[row].values + k;
+      pairs[row][part] += fer_byte_pairs(word & 0x0f0f0f0fU, fer_bits_splat_word(bytes)) +
+                          fer_byte_pairs((word >> 4) & 0x0f0f0f0fU, fer_bits_splat_word(bytes + 4));
+    }
+  }
+}
+
+/* Adds up to two runs of a block, whose products fit 16 bits. */
+FER_INLINE void add_runs(rounded_tile tile, int64_t block, int64_t first, int64_t end,
+                         tile_totals totals) {
+  tile_pairs pairs = {0};
+#pragma GCC unroll 1
+  for (int64_t k = first; k < end; k += 8) {
+    add_nibbles(tile, k, pairs);
+  }
+  const float* scales = tile.strip->scales + (block * WIDTH) + tile.column;
+#pragma GCC unroll 16
+  for (int at = 0; at < tile.height * tile.vectors; at++) {
+    const int row = at / tile.vectors;
+    const int part = at % tile.vectors;
+    const fer_bits_vector sum = fer_add_halves((fer_bits_vector){0}, pairs[row][part]);
+    const fer_vector scale =
+        fer_vector_load(scales + (part * FER_LANES)) * tile.rows[row].blocks[block].scale;
+    totals[row][part] =
+        fer_vector_fma(fer_vector_from_ints((fer_int_vector)sum), scale, totals[row][part]);
+  }
+}
+
+FER_INLINE void take_off_zeros(rounded_tile tile, int64_t block, tile_totals totals) {
+#pragma GCC unroll 4
+  for (int part = 0; part < tile.vectors; part++) {
+    const int64_t index = (block * WIDTH) + tile.column + (part * FER_LANES);
+    const fer_vector zero =
+        zero_at(tile.strip, index) * fer_vector_load(tile.strip->scales + index);
+#pragma GCC unroll 4
+    for (int row = 0; row < tile.height; row++) {
+      const fer_vector sum = fer_vector_splat(tile.rows[row].blocks[block].sum);
+      totals[row][part] = fer_vector_fma(-zero, sum, totals[row][part]);
+    }
+  }
+}
+
+FER_INLINE void multiply_rounded(rounded_tile tile, float* out_sums) {
+  const int64_t size = tile.rows->block;
+  tile_totals totals = {0};
+  for (int64_t block = 0; block < tile.rows->block_count; block++) {
+    const int64_t end = (block + 1) * size;
+    fetch_ahead(tile.strip->scales + (block * WIDTH));
+    for (int64_t first = block * size; first < end; first += 2 * RUN) {
+      add_runs(tile, block, first, fer_min(first + (2 * RUN), end), totals);
+    }
+    take_off_zeros(tile, block, totals);
+  }
+#pragma GCC unroll 16
+  for (int at = 0; at < tile.height * tile.vectors; at++) {
+    const int row = at / tile.vectors;
+    const int part = at % tile.vectors;
+    fer_vector_store(out_sums + (row * WIDTH) + tile.column + (part * FER_LANES),
+                     totals[row][part]);
+  }
 }
 
 static void multiply_halves(const fer_low_bit_row* row, const uint16_t* halves, float* out_sums) {
@@ -251,17 +300,31 @@ static void multiply_halves(const fer_low_bit_row* row, const uint16_t* halves, 
 static void multiply_row(const fer_low_bit_row* row, const fer_low_bit_strip* strip,
                          float* out_sums) {
   if (row->rounded) {
-    multiply_fields(row, strip, 4, true, out_sums);
+    multiply_rounded((rounded_tile){row, strip, 1, VECTORS, 0}, out_sums);
   } else if (strip->bits == 2) {
-    multiply_fields(row, strip, 2, false, out_sums);
+    multiply_fields(row, strip, 2, out_sums);
   } else if (strip->bits == 4) {
-    multiply_fields(row, strip, 4, false, out_sums);
+    multiply_fields(row, strip, 4, out_sums);
   } else if (strip->bits == 8) {
-    multiply_fields(row, strip, 8, false, out_sums);
+    multiply_fields(row, strip, 8, out_sums);
   } else {
     multiply_halves(row, (const uint16_t*)strip->words, out_sums);
   }
 }
 
+static void multiply_rows(const fer_low_bit_row* rows, int count, const fer_low_bit_strip* strip,
+                          float* out_sums) {
+  if (count < FER_MOST_ROWS_TOGETHER || !rows->rounded) {
+    for (int row = 0; row < count; row++) {
+      multiply_row(&rows[row], strip, out_sums + (row * WIDTH));
+    }
+    return;
+  }
+  for (int column = 0; column < WIDTH; column += TILE_VECTORS * FER_LANES) {
+    multiply_rounded((rounded_tile){rows, strip, FER_MOST_ROWS_TOGETHER, TILE_VECTORS, column},
+                     out_sums);
+  }
+}
+
 const fer_low_bit_routines FER_SIMD(fer_low_bits) = {WIDTH, FER_HAS_BYTE_PAIRS, decode, prepare_row,
-                                                     multiply_row};
+                                                     multiply_rows};

@@ -1,11 +1,13 @@
 /* One strip of weights (see strips.h) that are held in a few bits each: turning it into floats, and
- * its product with a single row, which decodes it in registers. */
+ * its product with a few rows, which decodes it in registers. */
 #ifndef FERRULE_BACKENDS_CPU_SIMD_LOW_BITS_H_
 #define FERRULE_BACKENDS_CPU_SIMD_LOW_BITS_H_
 
 #include <stdint.h>
 
 #include "backends/cpu/isa.h"
+
+enum { FER_MOST_ROWS_TOGETHER = 4 };
 
 /* A weight is (field - zero) * scale; or, with 16 bits, just a float16 in [rows][width]. */
 typedef struct fer_low_bit_strip {
@@ -35,7 +37,7 @@ typedef struct fer_low_bit_row {
 } fer_low_bit_row;
 
 typedef struct fer_low_bit_routines {
-  int width;        /* of the strips that `multiply_row` takes */
+  int width;        /* of the strips that `multiply_rows` takes */
   bool rounds_rows; /* whether rounded rows, which need weights of 4 bits, are faster */
 
   /* Writes `count` rows from `first` on as floats, [count][width]. */
@@ -44,8 +46,9 @@ typedef struct fer_low_bit_routines {
   /* Fills a row from `depth` floats, which need no alignment. */
   void (*prepare_row)(const fer_low_bit_row* row, const void* from, int64_t depth);
 
-  /* Gives `width` sums. */
-  void (*multiply_row)(const fer_low_bit_row* row, const fer_low_bit_strip* strip, float* out_sums);
+  /* Gives [count][width] sums, for at most FER_MOST_ROWS_TOGETHER rows. */
+  void (*multiply_rows)(const fer_low_bit_row* rows, int count, const fer_low_bit_strip* strip,
+                        float* out_sums);
 } fer_low_bit_routines;
 
 FER_SIMD_DECLARE(fer_low_bit_routines, fer_low_bits);

@@ -172,26 +172,38 @@ static void floats_become_bytes_and_come_back(void) {
 }
 
 /* A rounded value is off by at most half a step, and no step is above 2 / 127. */
-static void check_lone_row(const fer_low_bit_strip* strip, const float* panel, bool rounded) {
-  enum { LENGTH = DEPTH - 3 };
-  const fer_low_bit_routines* routines = FER_SIMD_FOR(fer_low_bits, isa);
-  float values[DEPTH];
-  fer_row_block blocks[DEPTH];
-  const fer_low_bit_row row = {rounded, strip->block, DEPTH / strip->block, values, blocks};
-  float sums[WIDTH];
-  routines->prepare_row(&row, floats, LENGTH);
-  routines->multiply_row(&row, strip, sums);
-  for (int column = 0; column < strip->width; column++) {
+enum { LENGTH = DEPTH - 3 };
+
+static void check_sums(const fer_low_bit_row* row, const float* data, const float* panel,
+                       int64_t width, const float* sums) {
+  for (int column = 0; column < width; column++) {
     double sum = 0;
     double size = 1;
     for (int step = 0; step < LENGTH; step++) {
-      const float scale = blocks[step / strip->block].scale;
-      const double value = rounded ? nearbyintf(floats[step] / scale) * scale : floats[step];
-      CHECK_NEAR(value, floats[step], 1.0 / 127);
-      sum += value * panel[(step * strip->width) + column];
-      size += fabs(value * panel[(step * strip->width) + column]);
+      const float scale = row->blocks[step / row->block].scale;
+      const double value = row->rounded ? nearbyintf(data[step] / scale) * scale : data[step];
+      CHECK_NEAR(value, data[step], 1.0 / 127);
+      sum += value * panel[(step * width) + column];
+      size += fabs(value * panel[(step * width) + column]);
     }
     CHECK_NEAR(sums[column], sum, 1e-6 * size);
+  }
+}
+
+static void check_few_rows(const fer_low_bit_strip* strip, const float* panel, bool rounded) {
+  const fer_low_bit_routines* routines = FER_SIMD_FOR(fer_low_bits, isa);
+  float values[FER_MOST_ROWS_TOGETHER][DEPTH];
+  fer_row_block blocks[FER_MOST_ROWS_TOGETHER][DEPTH];
+  fer_low_bit_row rows[FER_MOST_ROWS_TOGETHER];
+  float sums[FER_MOST_ROWS_TOGETHER * WIDTH];
+  for (int last = 0; last < FER_MOST_ROWS_TOGETHER; last++) {
+    rows[last] =
+        (fer_low_bit_row){rounded, strip->block, DEPTH / strip->block, values[last], blocks[last]};
+    routines->prepare_row(&rows[last], floats + last, LENGTH);
+    routines->multiply_rows(rows, last + 1, strip, sums);
+    for (int row = 0; row <= last; row++) {
+      check_sums(&rows[row], floats + row, panel, strip->width, sums + (row * strip->width));
+    }
   }
 }
 
@@ -221,8 +233,8 @@ static void strips_of_few_bits_decode_and_multiply(void) {
       const float zeros[] = {floats[block], bytes[block], 3};
       CHECK_NEAR(panel[index], ((float)field - zeros[kind]) * others[block], 0);
     }
-    check_lone_row(&strip, panel, false);
-    check_lone_row(&strip, panel, bits == 4);
+    check_few_rows(&strip, panel, false);
+    check_few_rows(&strip, panel, bits == 4);
   }
 }
 
@@ -236,7 +248,7 @@ static void strips_of_halves_decode_and_multiply(void) {
   for (int index = 0; index < DEPTH * routines->width; index++) {
     CHECK_NEAR(panel[index], others[index], others[index] / 2048);
   }
-  check_lone_row(&strip, panel, false);
+  check_few_rows(&strip, panel, false);
 }
 
 enum { HIDDEN = 37 };
