@@ -74,6 +74,8 @@ FLOAT32 = Agreement(largest_error, 1e-3)
 FLOAT16 = Agreement(largest_error, 2e-2)
 # For a precision below fp32 that was asked for.
 LOW_PRECISION = Agreement(cosine_distance, 1e-3)
+# Weights are rounded to 8 bits, and the reference is the float32 model.
+INT8_WEIGHTS = Agreement(cosine_distance, 1e-2)
 # Activations are rounded to 8 bits at run time, and each flipped rounding flips more in the next
 # layer. ONNX Runtime moves by 0.12 on MiniLM.
 QUANTISED = Agreement(norm_error, 0.2)

@@ -1,6 +1,7 @@
 """What the WebAssembly module exports, and how its structs lie in a 32-bit memory."""
 
 from collections.abc import Iterator
+from fnmatch import fnmatch
 
 from generator import c_syntax
 from generator.api import Api, Function, Kind, Record
@@ -9,7 +10,9 @@ from generator.api import Api, Function, Kind, Record
 ERROR_FUNCTIONS = {"error_get_message", "error_get_shortage"}
 # The module has no files or descriptors, and cannot wait for another thread.
 LEFT_OUT = {
+    "model_get_data_file",
     "model_load_descriptor",
+    "optimizer_*",
     "run_submit",
     "run_poll",
     "run_wait",
@@ -24,7 +27,8 @@ def functions(api: Api) -> Iterator[Function]:
     for function in api.functions():
         takes_a_path = any(item.kind is Kind.PATH for item in function.takes)
         is_generated = function.by_hand is None or function.name in ERROR_FUNCTIONS
-        if is_generated and not takes_a_path and function.name not in LEFT_OUT:
+        is_left_out = any(fnmatch(function.name, pattern) for pattern in LEFT_OUT)
+        if is_generated and not takes_a_path and not is_left_out:
             yield function
 
 

@@ -27,6 +27,7 @@ fer_status fer_api_model_get_info(fer_model* model, fer_model_info* out_info) {
       .graph_description = document->graph_description != NULL ? document->graph_description : "",
       .producer = document->producer,
       .producer_version = document->producer_version,
+      .data_file_count = document->files.data_count,
   };
   return FER_OK;
 }
@@ -94,6 +95,13 @@ fer_status fer_api_model_get_property(fer_model* model, uint64_t index, const ch
   FER_TRY(fer_entry_check_index("property", index, model->document.property_count));
   *out_key = model->document.properties[index].key;
   *out_value = model->document.properties[index].value;
+  return FER_OK;
+}
+
+fer_status fer_api_model_get_data_file(fer_model* model, uint64_t index, const char** out_path) {
+  const fer_files* files = &model->document.files;
+  FER_TRY(fer_entry_check_index("data file", index, files->data_count));
+  *out_path = files->data_paths[index];
   return FER_OK;
 }
 

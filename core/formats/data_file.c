@@ -53,7 +53,7 @@ static bool is_beside_model(const fer_source* source, const char* path) {
          strncmp(model, path, folder_length(path)) == 0;
 }
 
-fer_status fer_find_data_file(const fer_source* source, fer_string location, char* out_path) {
+static fer_status find_data_file(const fer_source* source, fer_string location, char* out_path) {
   char folder[FER_PATH_CAPACITY];
   char named[2 * FER_PATH_CAPACITY] = "";
   FER_TRY(find_folder(source, folder));
@@ -67,6 +67,24 @@ fer_status fer_find_data_file(const fer_source* source, fer_string location, cha
                   "a symbolic link leads out of the model's folder, to \"%s\"; if you trust it, "
                   "copy the file into the folder, or give a reader for external data",
                   out_path);
+}
+
+fer_status fer_map_data_file(const fer_source* source, fer_string location, fer_document* document,
+                             fer_mapping** out_mapping) {
+  fer_files* files = &document->files;
+  fer_arena* arena = &document->module->arena;
+  if (source->data_file != NULL) {
+    *out_mapping = fer_retain(source->data_file);
+  } else {
+    char path[FER_PATH_CAPACITY];
+    FER_TRY(find_data_file(source, location, path));
+    FER_TRY(fer_arena_grow(arena, files->data_count, sizeof(char*), (void*)&files->data_paths));
+    FER_TRY(
+        fer_arena_copy_text(arena, path, strlen(path), &files->data_paths[files->data_count++]));
+    FER_TRY(fer_mapping_of_path(arena->pool, path, out_mapping));
+  }
+  files->size += (*out_mapping)->size;
+  return FER_OK;
 }
 
 fer_status fer_refuse_lfs_pointer(fer_string bytes) {

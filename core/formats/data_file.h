@@ -5,10 +5,10 @@
 #include "core/base/file.h"
 #include "core/formats/source.h"
 
-/* Gives the real path of `location`, which is relative to the source's folder, in FER_PATH_CAPACITY
- * bytes. Fails if a symbolic link leads to a file that does not belong with the model. */
-FER_MUST_CHECK fer_status fer_find_data_file(const fer_source* source, fer_string location,
-                                             char* out_path);
+/* Maps `location`, which is relative to the source's folder, and adds it to the document's files.
+ * Fails if a symbolic link leads to a file that does not belong with the model. */
+FER_MUST_CHECK fer_status fer_map_data_file(const fer_source* source, fer_string location,
+                                            fer_document* document, fer_mapping** out_mapping);
 
 FER_MUST_CHECK fer_status fer_refuse_lfs_pointer(fer_string bytes);
 

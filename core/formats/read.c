@@ -1,5 +1,7 @@
 #include "core/formats/read.h"
 
+#include <string.h>
+
 #include "core/formats/ncnn/reader.h"
 #include "core/formats/onnx/reader.h"
 
@@ -26,6 +28,12 @@ static fer_status read_bytes(fer_pool* pool, const fer_source* source, fer_mappi
   const bool is_ncnn = source->weights.bytes != NULL || fer_ncnn_recognise(bytes) ||
                        (source->kind == FER_SOURCE_PATH && fer_ncnn_is_param_path(source->path));
   FER_TRY(fer_module_new(pool, &document->module));
+  document->files.size = bytes.size + source->weights.size;
+  char path[FER_PATH_CAPACITY];
+  if (source->kind == FER_SOURCE_PATH && fer_resolve_path(source->path, path) == FER_OK) {
+    FER_TRY(
+        fer_arena_copy_text(&document->module->arena, path, strlen(path), &document->files.path));
+  }
   return is_ncnn ? fer_ncnn_read(source, bytes, document)
                  : fer_onnx_read(source, mapping, bytes, document);
 }

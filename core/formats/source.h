@@ -34,8 +34,9 @@ typedef struct fer_source {
 
   fer_string weights; /* an ncnn model's .bin, which is copied; its bytes are NULL if not given */
 
-  const char* data_folder; /* for external data; defaults to the folder of `path` */
-  fer_data_reader reader;  /* comes before the folder, if `read` is set */
+  const char* data_folder;       /* for external data; defaults to the folder of `path` */
+  fer_data_reader reader;        /* comes before the folder, if `read` is set */
+  struct fer_mapping* data_file; /* if not NULL, it is whichever data file the model names */
 } fer_source;
 
 /* Only this many inputs may be hints of unknown rank. */
@@ -63,7 +64,15 @@ typedef struct fer_opset {
   int version;
 } fer_opset;
 
-/* A model as read. All of it lives in the module's arena, and no string is NULL. */
+/* Where a model was read from. The paths are real ones, without links. */
+typedef struct fer_files {
+  const char* path; /* NULL unless it was loaded from one */
+  const char** data_paths;
+  size_t data_count;
+  uint64_t size; /* of them all, or of the bytes that were given */
+} fer_files;
+
+/* A model as read. All of it lives in the module's arena, and no string is NULL unless said. */
 typedef struct fer_document {
   /* `main` is sorted and has model-local functions inlined; its nodes are not analysed. Its inputs
    * and outputs are those below, in that order. */
@@ -87,6 +96,9 @@ typedef struct fer_document {
   int64_t version;
   int64_t ir_version;
   uint64_t weight_bytes;
+  fer_files files;
+  const char* skipped_attribute; /* the name of one that the IR cannot hold, or NULL */
+  bool lacks_weights;            /* an ncnn .bin does not add up without an unknown layer's */
 } fer_document;
 
 #endif

@@ -52,6 +52,13 @@ static fer_status mark_custom(fer_module* module, fer_node* node) {
   return FER_OK;
 }
 
+static const fer_op opaque_op = {.type = "opaque", .flags = FER_OP_DYNAMIC | FER_OP_RANDOM};
+
+fer_status fer_make_opaque(fer_node* node) {
+  node->op = &opaque_op;
+  return mark_custom(node->graph->module, node);
+}
+
 /* Leaves `node->op` NULL for an unknown operator. Only nodes from the file can be custom. */
 static fer_status find_op(const visit* self) {
   fer_node* node = self->node;
@@ -217,7 +224,7 @@ static fer_status find_way_to_run(const visit* self) {
   const fer_compiler* compiler = self->compiler;
   fer_node* node = self->node;
   bool widened = false;
-  if (compiler->upcasts(node)) {
+  if (compiler->upcasts != NULL && compiler->upcasts(node)) {
     FER_TRY(fer_upcast(compiler, node, &widened));
   }
   if (widened) {
@@ -325,7 +332,7 @@ fer_status fer_analyse(const fer_compiler* compiler, fer_graph* graph) {
   const fer_node* settled = NULL;
   fer_node* node = graph->first;
   while (node != NULL && status == FER_OK) {
-    if (node->analysed) {
+    if (node->analysed || node->op == &opaque_op) {
       settled = node;
     } else {
       status = visit_node(&(visit){compiler, node, module, &arena, {0}});

@@ -7,6 +7,10 @@
 /* Gives an edge a new fact. If that differs from the old one, its readers are analysed again. */
 void fer_edge_learn(fer_edge* edge, const fer_fact* fact);
 
+/* Makes a node of the file one that analysis leaves as it is, with the types that its outputs have
+ * now, and that no rewrite matches. It cannot run; this is for graphs that will be written. */
+fer_status fer_make_opaque(fer_node* node);
+
 /* Replaces an If whose condition is known by that branch. */
 fer_status fer_inline_known_branch(fer_node* node);
 

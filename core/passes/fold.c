@@ -107,7 +107,7 @@ static fer_status fold_known_elements(fer_node* node) {
 
 fer_status fer_fold(const fer_compiler* compiler, fer_node* node) {
   if ((node->op->flags & (FER_OP_DYNAMIC | FER_OP_RANDOM)) != 0 || node->custom ||
-      fer_awaits_compact_readers(node)) {
+      (compiler->file_opset == 0 && fer_awaits_compact_readers(node))) {
     return FER_OK;
   }
   return is_worth_evaluating(node) ? fold_by_evaluating(compiler, node) : fold_known_elements(node);

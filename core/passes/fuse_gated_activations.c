@@ -11,6 +11,7 @@
 #include "core/passes/arithmetic.h"
 #include "core/passes/linear.h"
 #include "core/passes/operands.h"
+#include "core/passes/targets.h"
 
 enum { TERMS = 4, MAX_DEPTH = 5 };
 
@@ -193,7 +194,7 @@ static fer_activation match_gate(const matcher* match, const fer_edge* gate, dou
   return classify(match, result->producer, &outer);
 }
 
-static fer_status fuse(fer_node* root) {
+static fer_status fuse(const fer_compiler* compiler, fer_node* root) {
   const fer_dtype dtype = fer_edge_dtype(root->outputs[0]);
   product found = {.coefficient = 1};
   if (!fer_dtype_in(dtype, FER_ONLY(FER_FLOAT32) | FER_HALVES) ||
@@ -206,17 +207,17 @@ static fer_status fuse(fer_node* root) {
     if (activation.kind != FER_ACTIVATION_NONE) {
       fer_builder builder = fer_builder_before(root);
       fer_edge* result = fer_build_activation(&builder, &activation, found.factors[i], dtype);
-      return fer_builder_replace_typed(&builder, result);
+      const bool is_too_new = result != NULL && !fer_may_build(compiler, result->producer->type);
+      return is_too_new ? FER_OK : fer_builder_replace_typed(&builder, result);
     }
   }
   return FER_OK;
 }
 
 fer_status fer_fuse_gated_activations(const fer_compiler* compiler, fer_graph* graph) {
-  (void)compiler;
   for (fer_node* node = graph->first; node != NULL; node = node->next) {
     if (fer_node_is(node, "Mul") || fer_node_is(node, "Div")) {
-      FER_TRY(fuse(node));
+      FER_TRY(fuse(compiler, node));
     }
   }
   return FER_OK;

@@ -10,6 +10,7 @@
 #include "core/passes/arithmetic.h"
 #include "core/passes/linear.h"
 #include "core/passes/operands.h"
+#include "core/passes/targets.h"
 
 /* A larger count is not that of a real model, and its parameters would take much memory. */
 enum { MAX_CHANNELS = 1 << 20 };
@@ -88,7 +89,9 @@ static fer_status replace(const fer_node* instance_norm, const group_norm* found
 }
 
 fer_status fer_fuse_group_norms(const fer_compiler* compiler, fer_graph* graph) {
-  (void)compiler;
+  if (!fer_may_build(compiler, "GroupNormalization")) {
+    return FER_OK;
+  }
   for (fer_node* node = graph->first; node != NULL; node = node->next) {
     group_norm found;
     if (fer_node_is(node, "InstanceNormalization") && match(node, &found)) {

@@ -9,6 +9,7 @@
 #include "core/passes/arithmetic.h"
 #include "core/passes/linear.h"
 #include "core/passes/operands.h"
+#include "core/passes/targets.h"
 
 typedef struct norm {
   fer_edge* x;
@@ -175,14 +176,18 @@ static bool match_keras(const fer_node* root, norm* found) {
   return false;
 }
 
+static const char* type_of(const norm* found) {
+  return found->mean != NULL ? "LayerNormalization" : "RMSNormalization";
+}
+
 static fer_status replace(fer_node* last, const norm* found) {
   fer_builder builder = fer_builder_before(last);
   fer_edge* inputs[] = {found->x, found->scale, found->bias};
   if (found->scale == NULL) {
     inputs[1] = fer_build_scalar(&builder, fer_edge_dtype(found->x), 1);
   }
-  const char* type = found->mean != NULL ? "LayerNormalization" : "RMSNormalization";
-  fer_edge* result = fer_build_single(&builder, type, inputs, found->bias != NULL ? 3 : 2);
+  fer_edge* result =
+      fer_build_single(&builder, type_of(found), inputs, found->bias != NULL ? 3 : 2);
   fer_set_integer(&builder, fer_built(result), "axis", found->axis);
   fer_set_float(&builder, fer_built(result), "epsilon", (float)found->epsilon);
   return fer_builder_replace_typed(&builder, result);
@@ -194,13 +199,14 @@ static bool is_candidate(const fer_node* node, const char* type) {
 }
 
 fer_status fer_fuse_layer_norms(const fer_compiler* compiler, fer_graph* graph) {
-  (void)compiler;
   for (fer_node* node = graph->first; node != NULL; node = node->next) {
     norm found;
-    if ((is_candidate(node, "Div") || is_candidate(node, "Mul")) && match_quotient(node, &found)) {
+    if ((is_candidate(node, "Div") || is_candidate(node, "Mul")) && match_quotient(node, &found) &&
+        fer_may_build(compiler, type_of(&found))) {
       fer_node* last = take_parameters(node, &found);
       FER_TRY(replace(last, &found));
-    } else if (is_candidate(node, "Add") && match_keras(node, &found)) {
+    } else if (is_candidate(node, "Add") && match_keras(node, &found) &&
+               fer_may_build(compiler, type_of(&found))) {
       FER_TRY(replace(node, &found));
     }
   }

@@ -20,8 +20,10 @@ typedef struct fer_compiler {
   /* Computes a node whose inputs are all constants, and whose outputs' shapes are known. */
   fer_status (*evaluate)(void* context, const fer_node* node, fer_tensor** out_tensors);
 
-  /* Whether the node computes on float32 in place of halves, even where a kernel takes those. */
+  /* Optional: whether the node computes on float32, even where a kernel takes halves. */
   bool (*upcasts)(const fer_node* node);
+
+  int file_opset; /* for a graph that will be written, and not run; else 0. See targets.h. */
 } fer_compiler;
 
 /* Brings every new or edited node of `graph` and its subgraphs to a checked, placed state with

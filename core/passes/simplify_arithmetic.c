@@ -5,6 +5,7 @@
 #include "core/passes/arithmetic.h"
 #include "core/passes/linear.h"
 #include "core/passes/operands.h"
+#include "core/passes/targets.h"
 
 static const struct {
   const char* type;
@@ -49,13 +50,14 @@ static bool is_real_power(const fer_node* node) {
 }
 
 fer_status fer_simplify_arithmetic(const fer_compiler* compiler, fer_graph* graph) {
-  (void)compiler;
+  /* In a file that has to spell its norms out, other runtimes know them by their Pow. */
+  const bool multiplies = fer_may_build(compiler, "LayerNormalization");
   for (fer_node* node = graph->first; node != NULL; node = node->next) {
     fer_builder builder = fer_builder_before(node);
     fer_edge* input = unchanged_input(node);
     if (input != NULL && (!fer_node_is(node, "Pow") || is_real_power(node))) {
       FER_TRY(fer_builder_replace(&builder, input));
-    } else if (is_real_power(node) && operand_is(node, 1, 2)) {
+    } else if (multiplies && is_real_power(node) && operand_is(node, 1, 2)) {
       input = fer_node_input(node, 0);
       FER_TRY(fer_builder_replace_typed(&builder, fer_build(&builder, "Mul", input, input)));
     }

@@ -96,3 +96,22 @@ fer_status fer_port_check(const fer_port* port, const char* what, const fer_type
   }
   return FER_OK;
 }
+
+void fer_port_refine(fer_port* port, const fer_type* found) {
+  const fer_shape declared = port->type.shape;
+  port->type = *found;
+  fer_shape* shape = &port->type.shape;
+  if (shape->rank == FER_RANK_UNKNOWN && found->kind == FER_KIND_TENSOR) {
+    *shape = declared;
+    return;
+  }
+  for (int axis = 0; axis < shape->rank; axis++) {
+    const bool known = fer_dim_is_known(shape->dims[axis]);
+    if (known || declared.rank != shape->rank) {
+      port->dim_names[axis] = NULL;
+    }
+    if (!known) {
+      shape->dims[axis] = declared.rank == shape->rank ? declared.dims[axis] : FER_DIM_UNKNOWN;
+    }
+  }
+}

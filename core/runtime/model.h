@@ -31,4 +31,7 @@ fer_status fer_model_output_index(const fer_model* model, const char* name, int*
 /* Fails with FER_INVALID_INPUT unless a value of the type `given` suits the port. */
 fer_status fer_port_check(const fer_port* port, const char* what, const fer_type* given);
 
+/* Gives an output the type that analysis found; what the file declares only fills the gaps. */
+void fer_port_refine(fer_port* port, const fer_type* found);
+
 #endif

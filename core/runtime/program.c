@@ -64,7 +64,8 @@ static fer_status compile(fer_program* program, fer_threads* threads, fer_report
   const fer_config* config = &program->config;
   compilation context = {program, threads};
   const fer_compiler compiler = {
-      &context, !config->skip_optimization, report, find_custom_op, has_kernel, evaluate, upcasts};
+      &context, !config->skip_optimization, report, find_custom_op, has_kernel, evaluate, upcasts,
+      0};
   FER_TRY(fer_carries_find(&program->model->document, config, &program->arena, &program->carries));
   FER_TRY(fer_module_new(config->pool, &program->module));
   fer_module* module = program->module;

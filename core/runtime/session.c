@@ -67,26 +67,6 @@ static void destroy_session(void* self) {
   fer_release(pool);
 }
 
-/* What analysis found is certain; what the file declares only fills the gaps. */
-static void refine_port(fer_port* port, const fer_type* found) {
-  const fer_shape declared = port->type.shape;
-  port->type = *found;
-  fer_shape* shape = &port->type.shape;
-  if (shape->rank == FER_RANK_UNKNOWN && found->kind == FER_KIND_TENSOR) {
-    *shape = declared;
-    return;
-  }
-  for (int axis = 0; axis < shape->rank; axis++) {
-    const bool known = fer_dim_is_known(shape->dims[axis]);
-    if (known || declared.rank != shape->rank) {
-      port->dim_names[axis] = NULL;
-    }
-    if (!known) {
-      shape->dims[axis] = declared.rank == shape->rank ? declared.dims[axis] : FER_DIM_UNKNOWN;
-    }
-  }
-}
-
 static fer_status allocate_parts(fer_session* session, const fer_document* document,
                                  const fer_config* config) {
   const int threads = config->threads != 0 ? config->threads
@@ -146,7 +126,7 @@ static fer_status set_up(fer_session* session, fer_model* model, const fer_confi
     const fer_carry* carry = fer_carry_from_output(fer_session_carries(session), index);
     fer_type found = graph->outputs[index].edge->fact.type;
     found.shape = carry != NULL ? fer_carry_model_shape(carry, &found.shape) : found.shape;
-    refine_port(&session->outputs[index], &found);
+    fer_port_refine(&session->outputs[index], &found);
   }
   if (config->bound_count > 0) {
     FER_TRY(fer_session_reserve(session, config->bounds, config->bound_count));

@@ -25,6 +25,8 @@ from ferrule._errors import (
     UnsupportedError,
 )
 from ferrule._model import Model
+from ferrule._optimize import Optimization, StoredWeight, optimize
+from ferrule._optimize_folder import optimize_folder
 from ferrule._picture import picture_to_tensor, tensor_to_picture
 from ferrule._ports import Port
 from ferrule._registry import OpRegistry
@@ -54,6 +56,7 @@ __all__ = [
     "NodeProfile",
     "OpRegistry",
     "OperatorError",
+    "Optimization",
     "OutOfMemoryError",
     "Placement",
     "Port",
@@ -61,11 +64,14 @@ __all__ = [
     "Run",
     "Session",
     "State",
+    "StoredWeight",
     "Tensor",
     "TensorSpec",
     "TimeoutError",
     "UnsupportedError",
     "devices",
+    "optimize",
+    "optimize_folder",
     "picture_to_tensor",
     "tensor_to_picture",
     "write_trace",

@@ -174,6 +174,33 @@ static PyObject* run_submit_with_callback(PyObject* module, PyObject* arguments)
   return Py_NewRef(Py_None);
 }
 
+/* It runs on the writing thread, so an exception stays pending there and comes out of the write. */
+static int32_t report_in_python(void* context, const char* stage, uint64_t done, uint64_t total) {
+  const PyGILState_STATE state = PyGILState_Ensure();
+  PyObject* result =
+      PyErr_Occurred() ? NULL : PyObject_CallFunction(context, "sKK", stage, done, total);
+  const bool stops = result == NULL;
+  Py_XDECREF(result);
+  PyGILState_Release(state);
+  return stops;
+}
+
+/* The caller keeps `progress` alive for as long as the optimiser writes. */
+static PyObject* optimizer_set_progress(PyObject* module, PyObject* arguments) {
+  (void)module;
+  PyObject* handle = NULL;
+  PyObject* progress = NULL;
+  if (!PyArg_ParseTuple(arguments, "OO", &handle, &progress)) {
+    return NULL;
+  }
+  fer_optimizer* optimizer = glue_take_handle(&glue_optimizer_class, handle);
+  if (optimizer == NULL ||
+      !glue_check(fer_optimizer_set_progress(optimizer, report_in_python, progress))) {
+    return NULL;
+  }
+  return Py_NewRef(Py_None);
+}
+
 #ifdef FERRULE_VULKAN_H_
 /* The context of both queue callbacks is the tuple (lock, unlock). */
 static void call_item_in_python(void* context, Py_ssize_t index) {
@@ -227,6 +254,7 @@ bool glue_add_callbacks(PyObject* module) {
       {"allocator_create_custom", allocator_create_custom, METH_VARARGS, NULL},
       {"options_set_data_reader", options_set_data_reader, METH_VARARGS, NULL},
       {"model_wrap_bytes", model_wrap_bytes, METH_VARARGS, NULL},
+      {"optimizer_set_progress", optimizer_set_progress, METH_VARARGS, NULL},
       {"run_submit_with_callback", run_submit_with_callback, METH_VARARGS, NULL},
 #ifdef FERRULE_VULKAN_H_
       {"vulkan_adopt_device", vulkan_adopt_device, METH_VARARGS, NULL},

@@ -10,6 +10,7 @@ import onnx
 
 import ferrule
 from tests.support import REPOSITORY, decoders, make_model, node
+from tests.support.ncnn.nets import layer, tagged
 
 
 def classifier(shape=("batch", 3)):
@@ -77,11 +78,38 @@ def state():
     return {}
 
 
+def save_ncnn_model():
+    net = layer("Convolution", "0=2 1=1 6=6", (3, 224, 224), weights=[tagged(6)])
+    Path("net.param").write_text(net.param().replace("x0", "data"))
+    Path("net.bin").write_bytes(net.weights)
+
+
+def ncnn():
+    save_ncnn_model()
+    return {
+        "param_bytes": Path("net.param").read_bytes(),
+        "bin_bytes": Path("net.bin").read_bytes(),
+        "pixels": np.ones((3, 224, 224), np.float32),
+    }
+
+
+def optimize():
+    save_ncnn_model()
+    os.makedirs("sd15/unet")
+    for path in ("model.onnx", "sd15/unet/model.onnx"):
+        onnx.save(classifier(("batch", 3, 224, 224)), path)
+    pixels = np.ones((1, 3, 224, 224), np.float32)
+    np.save("input.npy", pixels)
+    return {"pixels": pixels}
+
+
 SETTINGS = {
     "custom-operators": custom_operators,
     "devices": devices,
     "memory": memory,
     "models": with_external_data,
+    "ncnn": ncnn,
+    "optimize": optimize,
     "python": python,
     "state": state,
 }

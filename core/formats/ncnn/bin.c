@@ -24,14 +24,14 @@ typedef struct bin {
 } bin;
 
 static fer_status map_file(bin* self) {
-  if (self->source->kind != FER_SOURCE_PATH && self->source->data_folder == NULL) {
+  if (self->source->kind != FER_SOURCE_PATH && self->source->data_folder == NULL &&
+      self->source->data_file == NULL) {
     return fer_fail(FER_INVALID_MODEL,
                     "the .param was not loaded from a path, so give the bytes of "
                     "its .bin along with it");
   }
-  char path[FER_PATH_CAPACITY];
-  FER_TRY(fer_find_data_file(self->source, (fer_string){self->name, strlen(self->name)}, path));
-  FER_TRY(fer_mapping_of_path(self->pool, path, &self->mapping));
+  const fer_string location = {self->name, strlen(self->name)};
+  FER_TRY(fer_map_data_file(self->source, location, self->document, &self->mapping));
   self->bytes = (fer_string){self->mapping->bytes, self->mapping->size};
   return FER_OK;
 }
@@ -144,6 +144,8 @@ static fer_status add_weight_inputs(bin* self) {
     if (layer.weight_count > 0) {
       FER_TRY(fer_node_set_input(node, node->input_count + layer.weight_count - 1, NULL));
       FER_TRY(self->is_open ? FER_OK : open_bin(self));
+    } else if (layer.kind == NULL && !self->is_open && self->mapping == NULL) {
+      (void)open_bin(self); /* an unknown layer may have weights, but needs no .bin */
     }
   }
   return FER_OK;
@@ -204,6 +206,7 @@ fer_status fer_ncnn_read_weights(const fer_source* source, fer_document* documen
     status = read_all(&self);
     if (status == FER_INVALID_MODEL && !lacks_early_weights(graph) &&
         forget_weights_after_unknown_layer(graph)) {
+      document->lacks_weights = true;
       status = FER_OK;
     }
   }

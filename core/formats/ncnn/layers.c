@@ -6,7 +6,7 @@
 #include "core/formats/ncnn/parts.h"
 #include "core/formats/ncnn/reader.h"
 
-static const char magic[] = "7767517";
+static const char magic[] = FER_NCNN_MAGIC;
 
 typedef struct parser {
   fer_module* module;

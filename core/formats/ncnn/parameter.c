@@ -4,9 +4,6 @@
 #include "core/base/number_text.h"
 #include "core/formats/ncnn/parts.h"
 
-/* An old array has the id -23300 - id, and its length as its first value. */
-enum { OLD_ARRAY_BASE = -23300 };
-
 static bool is_blank(char character) { return character == ' ' || character == '\t'; }
 
 fer_string fer_ncnn_next_word(fer_string* line) {
@@ -114,13 +111,14 @@ static fer_status read_parameter(fer_node* node, fer_string word) {
   if (!fer_parse_whole(take_until(&word, '='), &id) || word.size == 0) {
     return fer_fail(FER_INVALID_MODEL, "expected id=value; are the layer's counts of blobs right?");
   }
-  const bool is_old_array = id <= OLD_ARRAY_BASE && id > OLD_ARRAY_BASE - FER_NCNN_PARAMETERS;
+  const bool is_old_array =
+      id <= FER_NCNN_OLD_ARRAY_BASE && id > FER_NCNN_OLD_ARRAY_BASE - FER_NCNN_PARAMETERS;
   if (!is_old_array && (id < 0 || id >= FER_NCNN_PARAMETERS)) {
     return fer_fail(FER_INVALID_MODEL,
                     "ids run from 0 to 31, and from -23300 to -23331 for arrays");
   }
   fer_attribute attribute = {
-      .name = fer_parameter_name((int)(is_old_array ? OLD_ARRAY_BASE - id : id))};
+      .name = fer_parameter_name((int)(is_old_array ? FER_NCNN_OLD_ARRAY_BASE - id : id))};
   if (is_old_array) {
     FER_TRY(read_old_array(&module->arena, word, &attribute));
   } else if (is_text(word)) {

@@ -5,6 +5,11 @@
 #include "core/formats/source.h"
 #include "core/ops/ncnn/layer.h"
 
+#define FER_NCNN_MAGIC "7767517"
+
+/* An old array has the id -23300 - id, and its length as its first value. */
+enum { FER_NCNN_OLD_ARRAY_BASE = -23300 };
+
 /* For "%.*s". */
 #define FER_WORD(word) \
   (int)((word).size < 100 ? (word).size : 100), ((word).size > 0 ? (word).bytes : "")

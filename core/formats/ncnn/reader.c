@@ -7,6 +7,11 @@
 
 bool fer_ncnn_is_param_path(const char* path) { return fer_text_matches("*.param", path); }
 
+bool fer_ncnn_is_document(const fer_document* document) {
+  return document->ir_version == 0 && document->opset_count == 1 &&
+         fer_text_equal(document->opsets[0].domain, FER_NCNN_DOMAIN);
+}
+
 void fer_ncnn_weights_path(const char* param_path, char* out_path) {
   const char* dot = strrchr(param_path, '.');
   const bool has_suffix = dot != NULL && strchr(dot, '/') == NULL;

@@ -10,6 +10,9 @@ bool fer_ncnn_recognise(fer_string bytes);
 /* Whether a path ends in ".param". */
 bool fer_ncnn_is_param_path(const char* path);
 
+/* Whether this reader made the document. */
+bool fer_ncnn_is_document(const fer_document* document);
+
 /* Gives the path of the .bin that goes with a .param, in FER_PATH_CAPACITY bytes. */
 void fer_ncnn_weights_path(const char* param_path, char* out_path);
 

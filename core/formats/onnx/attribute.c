@@ -122,6 +122,7 @@ static fer_status read_value(fer_owner* owner, fer_string message, fer_attribute
     case ONNX_KIND_UNDEFINED:
       return fer_fail(FER_INVALID_MODEL, "it has no value");
     default:
+      loader->document->skipped_attribute = attribute->name;
       *out_kept = false;
       return FER_OK;
   }

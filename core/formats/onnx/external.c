@@ -80,10 +80,8 @@ static fer_status find_mapping(fer_loader* loader, fer_string location, fer_mapp
   if (*out_mapping != NULL) {
     return FER_OK;
   }
-  char path[FER_PATH_CAPACITY];
-  FER_TRY(fer_find_data_file(loader->source, location, path));
   fer_mapping* mapping = NULL;
-  FER_TRY(fer_mapping_of_path(loader->pool, path, &mapping));
+  FER_TRY(fer_map_data_file(loader->source, location, loader->document, &mapping));
   FER_TRY(fer_arena_defer(&loader->scratch, fer_release, mapping));
   FER_TRY(fer_refuse_lfs_pointer((fer_string){mapping->bytes, mapping->size}));
   *out_mapping = mapping;
@@ -121,6 +119,7 @@ static fer_status read_from_reader(fer_loader* loader, const data_range* range,
     fer_release(tensor);
     return status;
   }
+  loader->document->files.size += range->size;
   *out_tensor = tensor;
   return FER_OK;
 }

@@ -13,6 +13,7 @@
 typedef struct fer_loader {
   fer_pool* pool;
   const fer_source* source;
+  fer_document* document;
   fer_mapping* mapping; /* holds the file's bytes; NULL if they do not outlast the reading */
   fer_arena scratch;
   fer_table data_files; /* location -> fer_mapping */

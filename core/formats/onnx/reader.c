@@ -79,6 +79,7 @@ fer_status fer_onnx_read(const fer_source* source, fer_mapping* mapping, fer_str
   fer_pool* pool = document->module->pool;
   fer_loader loader = {.pool = pool,
                        .source = source,
+                       .document = document,
                        .mapping = mapping,
                        .scratch = fer_arena_make(pool, FER_FOR_GRAPH)};
   const fer_status status = read_model(&loader, bytes, document);

@@ -14,6 +14,9 @@
 
 #define FER_NCNN_DOMAIN "ncnn"
 
+/* What BatchNorm takes in place of a variance of 0. */
+#define FER_NCNN_LEAST_VARIANCE 1e-8f
+
 enum {
   FER_NCNN_PARAMETERS = 32,
   FER_NCNN_MAX_RANK = 4,

@@ -29,13 +29,12 @@ static void list_batch_norm_weights(fer_layer* layer) { list_vectors(layer, 0, 4
 
 static fer_edge* lower_batch_norm(fer_layer* layer) {
   enum { SLOPE, MEAN, VARIANCE, BIAS };
-  const float least_variance = 1e-8f; /* what ncnn takes in place of 0 */
   fer_builder* builder = &layer->builder;
   fer_edge* variance = fer_build(builder, "Add", fer_layer_weight(layer, VARIANCE),
                                  fer_layer_scalar(layer, fer_layer_real(layer, 1, 0)));
   fer_edge* is_zero = fer_build(builder, "Equal", variance, fer_layer_scalar(layer, 0));
-  variance =
-      fer_build(builder, "Where", is_zero, fer_layer_scalar(layer, least_variance), variance);
+  variance = fer_build(builder, "Where", is_zero, fer_layer_scalar(layer, FER_NCNN_LEAST_VARIANCE),
+                       variance);
   fer_edge* result =
       fer_build(builder, "BatchNormalization", input_with_channels(layer, vector_size(layer)),
                 fer_layer_weight(layer, SLOPE), fer_layer_weight(layer, BIAS),

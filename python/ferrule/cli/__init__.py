@@ -10,13 +10,14 @@ from types import ModuleType
 from typing import Any
 
 import ferrule
-from ferrule.cli import bench, devices, imagine, inspect, run
+from ferrule.cli import bench, devices, imagine, inspect, optimize, run
 from ferrule.cli.text import printable
 
 COMMANDS: dict[str, ModuleType] = {
     "run": run,
     "inspect": inspect,
     "bench": bench,
+    "optimize": optimize,
     "devices": devices,
     "imagine": imagine,
 }

@@ -48,13 +48,7 @@ def add_engine_arguments(parser: argparse.ArgumentParser) -> None:
     add("--cache-dir", metavar="FOLDER", help="where GPUs keep compiled pipelines")
     add("--threads", type=positive, metavar="N", help="default: the CPUs that the process may use")
     add("--memory-limit", type=size, metavar="SIZE", help="for each device, as in 512MiB")
-    add(
-        "--plugin",
-        action="append",
-        default=[],
-        metavar="LIBRARY",
-        help="load custom operators from a shared library",
-    )
+    add_plugin_argument(parser)
 
 
 def add_session_arguments(parser: argparse.ArgumentParser) -> None:
@@ -87,6 +81,16 @@ def add_session_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--cpu-kernels", default="auto", choices=["auto", "onednn", "builtin"])
     add("--no-optimize", action="store_true", help="run the graph without rewrites")
+
+
+def add_plugin_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--plugin",
+        action="append",
+        default=[],
+        metavar="LIBRARY",
+        help="load custom operators from a shared library",
+    )
 
 
 def add_input_arguments(parser: argparse.ArgumentParser) -> None:
