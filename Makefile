@@ -19,7 +19,7 @@ TYPED_PYTHON := benchmarks capi cmake examples java
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: bench-interop interop-demo record-abi sdist sdk test-install
-.PHONY: bench-gpu bench-memory bench-decoding fuzz test-allocations
+.PHONY: bench-gpu bench-memory bench-decoding bench-diffusion fuzz test-allocations
 .PHONY: build demo bench wheel format clean operator-table test test-more test-c test-sanitize \
         test-thread test-python test-slow test-arm64 emulate-arm64 lint lint-format lint-tidy lint-python lint-generated
 
@@ -52,6 +52,9 @@ bench: build $(call tools,test) $(call tools,peers)
 
 bench-memory: build $(call tools,test)
 	@$(PYTHON) -m benchmarks.memory $(ARGS)
+
+bench-diffusion: build $(call tools,test)
+	@$(PYTHON) -m benchmarks.diffusion $(ARGS)
 
 bench-decoding: build $(call tools,test)
 	@$(PYTHON) -m benchmarks.decoding $(ARGS)

@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 
 import ferrule
+from tests.imagine import toy
 from tests.support import REPOSITORY, decoders, make_model, node
 from tests.support.ncnn.nets import layer, tagged
 
@@ -61,6 +62,12 @@ def devices():
     return {"steps": 2}
 
 
+def diffusion():
+    for name in ("sd15", "taiyi"):
+        toy.write(Path(name))
+    return {}
+
+
 def memory():
     onnx.save(classifier(("batch", 3, 224, 224)), "model.onnx")
     return {"feeds": {"x": np.ones((1, 3, 224, 224), np.float32)}}
@@ -106,6 +113,7 @@ def optimize():
 SETTINGS = {
     "custom-operators": custom_operators,
     "devices": devices,
+    "diffusion": diffusion,
     "memory": memory,
     "models": with_external_data,
     "ncnn": ncnn,

@@ -18,6 +18,7 @@ import torch
 import transformers
 
 from benchmarks.models import pipelines, vocabulary
+from examples import export_diffusion
 from tests.imagine import cases
 
 WIDTH = 16
@@ -201,13 +202,12 @@ def write_small(folder):
 
 def write_trained(folder):
     repository = cases.TRAINED_REPOSITORY
-    unet = diffusers.UNet2DModel.from_pretrained(repository, low_cpu_mem_usage=False)
-    scheduler = diffusers.DDPMScheduler.from_pretrained(repository)
+    parts = diffusers.DDPMPipeline.from_pretrained(repository).components
     classes = {"ddim": diffusers.DDIMPipeline, "ddpm": diffusers.DDPMPipeline}
     for index, request in enumerate(cases.TRAINED_PICTURES):
-        pipeline = classes[request["scheduler"]](unet, scheduler)
+        pipeline = classes[request["scheduler"]](**parts)
         picture(pipeline, request["seed"], request["steps"]).save(folder / f"trained-{index}.png")
-    pipelines.write(diffusers.DDPMPipeline(unet, scheduler), folder / "trained")
+    export_diffusion.main(repository, folder / "trained")
 
 
 if __name__ == "__main__":

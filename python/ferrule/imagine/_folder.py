@@ -58,7 +58,9 @@ class Folder:
     def _export_error(self, problem: str) -> ModelError:
         return ModelError(
             f"{self._source} {problem}. Ferrule runs ONNX, so export PyTorch weights first:\n"
-            "  pip install 'optimum[onnx]' diffusers\n"
+            "  pip install 'optimum[onnxruntime]' diffusers\n"
             f"  optimum-cli export onnx --model {shlex.quote(self._export_source)} "
-            "--task text-to-image onnx-folder"
+            "--task text-to-image onnx-folder\n"
+            "For a BERT encoder or an unconditional UNet, use Ferrule's "
+            "examples/export_diffusion.py instead."
         )
