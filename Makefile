@@ -90,7 +90,7 @@ operator-table: $(BUILD)/build.ninja
 	$(BUILD)/tests/docs_test_operator_table --write
 
 clean:
-	rm -rf build dist
+	rm -rf build dist js-wasm/dist js-wasm/src/generated
 
 # Testing. With `DRIVERS=`, the tests use the machine's own GPU drivers.
 

@@ -1,6 +1,6 @@
 # The npm package; docs/web.md describes it. Node and npm come with the toolchain.
 
-.PHONY: wasm wasm-modules wasm-install bench-wasm demo-web format-wasm lint-wasm record-wasm
+.PHONY: wasm wasm-toolchain wasm-modules wasm-install bench-wasm demo-web format-wasm lint-wasm record-wasm
 .PHONY: test-wasm test-wasm-node test-wasm-browser test-wasm-operators
 
 EMSCRIPTEN := $(CURDIR)/build/wasm/toolchain
@@ -13,14 +13,16 @@ IN_APPLICATION := cd $(APPLICATION) && $(WITH_NODE)
 OLDEST_NODE = "$(shell $(PYTHON) cmake/fetch.py oldest-node)/bin/node"
 LINK_MODELS := $(PYTHON) -m benchmarks.models.link $(APPLICATION)/models
 
-build/wasm/build.ninja: CMakePresets.json cmake/packages.toml $(call tools,build)
+wasm-toolchain: $(call tools,build)
 	@mkdir -p build/wasm/node
 	@toolchain=$$($(PYTHON) cmake/fetch.py emscripten) && ln -sfn "$$toolchain" "$(EMSCRIPTEN)"
 	@ln -sf ../toolchain/bin/node ../toolchain/bin/npm build/wasm/node
+
+build/wasm/build.ninja: CMakePresets.json | wasm-toolchain
 	@cmake --preset wasm -DPython_EXECUTABLE=$(PYTHON) --log-level=WARNING >&2
 	@touch $@
 
-js-wasm/node_modules/.package-lock.json: js-wasm/package-lock.json | build/wasm/build.ninja
+js-wasm/node_modules/.package-lock.json: js-wasm/package-lock.json | wasm-toolchain
 	cd js-wasm && $(WITH_NODE) npm ci --ignore-scripts --loglevel=error
 
 wasm-modules: build/wasm/build.ninja
@@ -31,7 +33,8 @@ wasm-modules: build/wasm/build.ninja
 wasm: wasm-modules js-wasm/node_modules/.package-lock.json
 	rm -rf js-wasm/dist
 	cd js-wasm && $(WITH_NODE) tsc
-	cp build/wasm/js-wasm/*.wasm "$(EMSCRIPTEN)"/emscripten/LICENSE.* js-wasm/dist
+	cp -R build/wasm/js-wasm/*.wasm licenses js-wasm/dist
+	cp -R "$(EMSCRIPTEN)"/emscripten/LICENSE.* js-wasm/dist/licenses
 	mkdir -p dist
 	cd js-wasm && $(WITH_NODE) npm pack --pack-destination ../dist --loglevel=error
 

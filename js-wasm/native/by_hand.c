@@ -1,7 +1,5 @@
 /* The calls that take callbacks. A context is a number that the host has given a JavaScript object,
  * and each kind of callback is one import. */
-#include <stdlib.h>
-
 #include "ferrule.h"
 #include "js-wasm/native/host.h"
 
@@ -13,13 +11,6 @@ fer_status host_read(void* context, const char* location, uint64_t offset, void*
 HOST_IMPORT(shape) fer_status host_shape(void* context, fer_op_call* call);
 HOST_IMPORT(create) fer_status host_create(void* context, fer_op_call* call, void** out_state);
 HOST_IMPORT(run) fer_status host_run(void* state, fer_op_call* call);
-
-/* If it succeeds, the model owns `data`, which came from the export "allocate". */
-HOST_EXPORT(model_adopt_bytes)
-fer_status fer_host_adopt_bytes(void* data, size_t size, fer_options* options,
-                                fer_model** out_model) {
-  return fer_model_wrap_bytes(data, size, free, data, options, out_model);
-}
 
 HOST_EXPORT(options_set_data_reader)
 fer_status fer_host_set_data_reader(fer_options* options, void* context) {

@@ -11,7 +11,6 @@ export interface HostExports {
   allocate(size: number): number;
   free(memory: number): void;
   fer_error_raise(status: number, message: number): number;
-  model_adopt_bytes(data: number, size: number, options: number, outModel: number): number;
   options_set_data_reader(options: number, context: number): number;
   registry_add_operator(
     registry: number,
@@ -76,20 +75,9 @@ export abstract class Bridge<Exports> {
     }
   }
 
-  protected allocate(size: number, purpose: string): number {
-    const address = size <= LARGEST_ALLOCATION ? this.exports.allocate(size || 1) >>> 0 : 0;
-    if (address === 0) {
-      const message = `out of memory: WebAssembly's memory has no ${size} bytes left for ${purpose}`;
-      throw Object.assign(new OutOfMemoryError(message), { requested: size, purpose });
-    }
-    return address;
-  }
-
   protected reserve(size: number): number {
     if (size > LARGEST_ON_STACK) {
-      const address = this.allocate(size, "an argument");
-      this.onHeap.push(address);
-      return address;
+      return this.reserveOnHeap(size);
     }
     return (this.exports.__stack_pointer.value -= Math.ceil(size / 16) * 16);
   }
@@ -168,6 +156,16 @@ export abstract class Bridge<Exports> {
 
   protected readStringArray(address: number, length: number): (string | null)[] {
     return Array.from({ length }, (_, index) => this.readString(address + 4 * index) || null);
+  }
+
+  private reserveOnHeap(size: number): number {
+    const address = size <= LARGEST_ALLOCATION ? this.exports.allocate(size) >>> 0 : 0;
+    if (address === 0) {
+      const message = `out of memory: WebAssembly's memory has no room for a copy of ${size} bytes`;
+      throw Object.assign(new OutOfMemoryError(message), { requested: size, purpose: "staging" });
+    }
+    this.onHeap.push(address);
+    return address;
   }
 
   /** A view of shared memory stays valid as that grows, but does not reach the new pages. */

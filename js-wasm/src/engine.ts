@@ -81,21 +81,6 @@ export class Engine extends native.Native {
     };
   }
 
-  /** Loads a model from a copy of `bytes`, in which its weights then stay. */
-  modelAdoptBytes(bytes: Uint8Array, options: native.Options): native.Model {
-    return this.inFrame(() => {
-      const outModel = this.reserve(8);
-      const data = this.allocate(bytes.length, "the model's file");
-      this.bytesAt(data, bytes.length).set(bytes);
-      const status = this.exports.model_adopt_bytes(data, bytes.length, options, outModel);
-      if (status !== Status.ok) {
-        this.exports.free(data);
-      }
-      this.check(status);
-      return this.readPointer(outModel) as native.Model;
-    });
-  }
-
   optionsSetDataReader(options: native.Options, reader: DataReader): void {
     this.handOver(reader, (context) => this.exports.options_set_data_reader(options, context));
   }

@@ -51,7 +51,7 @@ export async function loadModel(
   engine.optionsSetDataReader(options, readerOf(files, missing));
   for (;;) {
     try {
-      const model = engine.modelAdoptBytes(bytes, options);
+      const model = engine.modelLoadBytes(bytes, options);
       if (missing.size === 0) {
         return model;
       }

@@ -13,7 +13,7 @@ import {
 
 import { assertValues, error, expansion, open, printedBy, row } from "./support/helpers.js";
 import { EXPAND, RELU, custom, power } from "./support/models.js";
-import { floats, model, node } from "./support/onnx.js";
+import { constant, floats, model, node } from "./support/onnx.js";
 
 test("sessions share an allocator, which gets everything back", async () => {
   const allocator = await Allocator.create("cpu", { limit: "1.5MB" });
@@ -60,6 +60,13 @@ test("activations that are never live together may add up to more than 4 GB", as
   const inputs = { x0: floats(["rows", 2]), w: floats([2, 2]) };
   const session = await open(t, model(layers, inputs, { x40: floats() }));
   assert.ok(session.estimate({ x0: [2 ** 24, 2] }).activations < 2 ** 29);
+});
+
+test("a model's weights count towards the limit, since nothing is mapped", async (t) => {
+  const weights = constant("w", [50_000], Array(50_000).fill(1));
+  const large = model([node("Add", "x w", "y")], { x: floats([1]) }, { y: floats() }, [weights]);
+  await assert.rejects(Session.create(large, { memoryLimit: 150_000 }), OutOfMemoryError);
+  assert.ok((await open(t, large)).memory().cpu.byPurpose.weights >= 200_000);
 });
 
 test("bounds are reserved at once", async () => {

@@ -2,8 +2,9 @@
 
 import os
 import shlex
-from functools import partial
+from functools import partial, reduce
 
+import numpy as np
 import pytest
 from onnx import TensorProto
 
@@ -14,7 +15,7 @@ from tests.conformance.cases import check_case, load_cases
 from tests.conformance.run import read_misses
 from tests.cross.remote import RemoteSession, Server
 from tests.passes.test_random_graphs import check_graphs
-from tests.support import check_node, random
+from tests.support import check_node, make_graph, make_model, node, random
 from tests.support.paths import path_or_skip
 from tests.support.pitfalls import PITFALLS
 
@@ -68,6 +69,20 @@ def test_pitfalls_give_the_right_answers(served):
 @pytest.mark.parametrize("first_seed", [0, 50, 100])
 def test_random_graphs_keep_their_answers(served, first_seed):
     check_graphs(first_seed)
+
+
+def test_the_stack_holds_the_deepest_subgraphs_and_a_long_chain(served):
+    nodes = [node("Sin", f"link{index}", f"link{index + 1}") for index in range(5000)]
+    nodes.append(node("Identity", "link5000", "y0"))
+    for depth in range(31):
+        other = make_graph([node("Neg", "link0", f"other{depth}")], [], f"other{depth}")
+        inner = make_graph(nodes, [], f"y{depth}")
+        nodes = [node("If", "goes", f"y{depth + 1}", then_branch=inner, else_branch=other)]
+    model = make_model(nodes, {"goes": (np.bool_, []), "link0": (np.float32, [1])}, "y31")
+    feeds = {"goes": np.array(True), "link0": np.float32([1])}
+    expected = reduce(lambda x, _: np.sin(x), range(5000), 1.0)
+    [y] = ferrule.Session(model.SerializeToString()).run(feeds).values()
+    assert y == pytest.approx([expected], rel=1e-3)
 
 
 @pytest.mark.parametrize("processor", ["cortex-a53", "cortex-a76"])
