@@ -40,6 +40,16 @@ globals().update(setting_of({page.stem!r}))
         assert result.returncode == 0, result.stderr
 
 
+@pytest.mark.parametrize(
+    ("language", "source"),
+    [("c", "examples/run_model.c"), ("java", "docs/java.md"), ("js", "docs/web.md")],
+)
+def test_the_readme_quotes_examples_that_other_tests_run(language, source):
+    (excerpt,) = blocks(PAGES[0], language)
+    rest = iter(map(str.strip, (REPOSITORY / source).read_text().splitlines()))
+    assert [line for line in excerpt.splitlines() if line.strip() not in rest] == []
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_each_link_leads_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
