@@ -12,9 +12,7 @@
 
 enum { AXES = 3, LARGEST_UNROLLED_SIDE = 5, SEPARABLE_SIDE = 3 };
 
-/* A network's first layer sums few terms that mostly cancel, so it would magnify their rounding. It
- * is a small part of the work, and stays in float32. So do depthwise filters, which are tiny. */
-enum { MOST_STEM_CHANNELS = 4, DEEPEST_STEM = 256 };
+enum { MOST_STEM_CHANNELS = 4, DEEPEST_STEM = 256, MOST_NARROW_WEIGHTS = 2560 };
 
 typedef struct layer {
   fer_convolution convolution;
@@ -76,6 +74,15 @@ static fer_gpu_product grouped_product(const layer* self) {
                            .taps = 1};
 }
 
+/* A network's first layer and its narrow pointwise ones sum few terms that mostly cancel, so they
+ * would magnify the rounding of their weights. They are a small part of the work. */
+static bool keeps_floats(const layer* self) {
+  const bool is_stem =
+      self->group_inputs <= MOST_STEM_CHANNELS && self->taps * self->group_inputs <= DEEPEST_STEM;
+  return is_stem || (self->taps == 1 && self->convolution.groups == 1 &&
+                     self->group_inputs * self->group_outputs <= MOST_NARROW_WEIGHTS);
+}
+
 static fer_status convolve(fer_call* call, const layer* self) {
   const fer_window* window = &self->convolution.window;
   fer_gpu_product product = grouped_product(self);
@@ -86,8 +93,7 @@ static fer_status convolve(fer_call* call, const layer* self) {
   product.columns = self->group_outputs;
   product.taps = self->taps;
   product.window_rank = is_pointwise(window) ? 0 : (uint32_t)fer_max(window->rank, 2);
-  product.keeps_floats =
-      self->group_inputs <= MOST_STEM_CHANNELS && self->taps * self->group_inputs <= DEEPEST_STEM;
+  product.keeps_floats = keeps_floats(self);
   product.epilogue = self->epilogue;
   memcpy(product.geometry, self->geometry, sizeof product.geometry);
   FER_TRY(fer_gpu_take_levels(call, &product));
