@@ -7,7 +7,7 @@
 #include "include/matrices.glsl"
 
 CONSTANT SUBGROUPS;
-CONSTANT BLOCK_KEYS;   /* at least twice MATRIX_COLUMNS, and eight times ROW_LANES */
+CONSTANT BLOCK_KEYS;   /* at least twice MATRIX_COLUMNS, which is a multiple of 4 ROW_LANES */
 CONSTANT KEY_CHUNKS;   /* even */
 CONSTANT VALUE_CHUNKS; /* even; wider values are shared out among groups */
 CONSTANT SHARED_QUADS;
@@ -162,8 +162,8 @@ bool keep_up_with_best() {
     return false;
   }
   const float fading = weight_of(best, highest);
-  for (uint quad = row_lane; quad < MATRIX_QUADS; quad += ROW_LANES) {
-    slates[own_row + FACTORS_AT + quad] = uvec4(floatBitsToUint(fading));
+  UNROLL for (uint i = 0u; i < MATRIX_QUADS / ROW_LANES; i++) {
+    slates[own_row + FACTORS_AT + i * ROW_LANES + row_lane] = uvec4(floatBitsToUint(fading));
   }
   total *= fading;
   best = highest;
@@ -201,16 +201,26 @@ void multiply_values() {
   }
 }
 
+/* An index that is not constant would have the sums kept in memory throughout. */
+void write_sums(uint wanted) {
+  UNROLL for (uint j = 0u; j < SUM_MATRICES; j++) {
+    if (j == wanted) {
+      coopMatStore(sums[j], slates, slate, SLATE_PITCH, BY_ROWS);
+    }
+  }
+}
+
 void finish(uint first_column) {
   UNROLL for (uint gap = MATRIX_ROWS; gap < LANES; gap *= 2u) {
     total += subgroupShuffleXor(total, gap);
   }
   const float portion = share_of(total);
-  UNROLL for (uint j = 0u; j < SUM_MATRICES; j++) {
+  for (uint j = 0u; j < SUM_MATRICES; j++) {
     subgroup_barrier();
-    coopMatStore(sums[j], slates, slate, SLATE_PITCH, BY_ROWS);
+    write_sums(j);
     subgroup_barrier();
-    for (uint quad = row_lane; quad < MATRIX_QUADS; quad += ROW_LANES) {
+    UNROLL for (uint i = 0u; i < MATRIX_QUADS / ROW_LANES; i++) {
+      const uint quad = i * ROW_LANES + row_lane;
       store_answer(block, own_query, first_column + j * MATRIX_COLUMNS + quad * 4u,
                    uintBitsToFloat(slates[own_row + quad]) * portion);
     }

@@ -113,11 +113,12 @@ void finish_band(uvec4 tile, uint band) {
   const uint top = tile.x + band * BAND_ROWS;
   const bool has_column = tile.y + quad * 4u < p.columns && first < BAND_STRIDE;
   const uint column = has_column ? tile.y + quad * 4u : 0u;
+  const uint start = result_index(tile, 0u, column);
+  const uint pitch = p.groups * p.columns;
   vec4 addends[BAND_STORES];
   UNROLL for (uint i = 0u; i < BAND_STORES; i++) {
     const uint row = min(top + first + i * BAND_STRIDE, p.rows - 1u);
-    addends[i] =
-        addend_at(result_index(tile, row, column), result_channel(tile, column), p.columns - column);
+    addends[i] = addend_at(start + row * pitch, result_channel(tile, column), p.columns - column);
   }
   barrier();
   share_band(band);
@@ -129,7 +130,7 @@ void finish_band(uvec4 tile, uint band) {
       UNROLL for (uint other = 1u; other < SLICES; other++) {
         sum += uintBitsToFloat(tiles[(other * BAND_ROWS + row) * BAND_PITCH + quad]);
       }
-      store_result(result_index(tile, top + row, column), p.columns - column, sum, addends[i]);
+      store_result(start + (top + row) * pitch, p.columns - column, sum, addends[i]);
     }
   }
 }

@@ -46,6 +46,9 @@ float activate(uint kind, float alpha, float beta, float x) {
 }
 
 vec4 activate4(uint kind, float alpha, float beta, vec4 v) {
+  if (kind == FER_ACTIVATION_CLIP && are_modest(v)) {
+    return min(max(v, alpha), beta);
+  }
   return vec4(activate(kind, alpha, beta, v.x), activate(kind, alpha, beta, v.y),
               activate(kind, alpha, beta, v.z), activate(kind, alpha, beta, v.w));
 }

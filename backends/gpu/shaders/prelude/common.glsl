@@ -49,7 +49,15 @@ float saturate_half(float x) {
   return is_too_large ? uintBitsToFloat((bits & 0x80000000u) | 0x477fe000u) : x;
 }
 
+/* A quick test that all four are numbers within the range of float16. */
+bool are_modest(vec4 v) {
+  return floatBitsToUint((fabs(v.x) + fabs(v.y)) + (fabs(v.z) + fabs(v.w))) < 0x477fe000u;
+}
+
 vec4 saturate_halves(vec4 v) {
+  if (are_modest(v)) {
+    return v;
+  }
   return vec4(saturate_half(v.x), saturate_half(v.y), saturate_half(v.z), saturate_half(v.w));
 }
 
