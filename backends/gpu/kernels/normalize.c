@@ -78,7 +78,7 @@ static bool accepts_layer_norm(const fer_node* node) {
 
 /* Cuts the job's groups into pieces, if they are few and long. */
 static fer_status launch_group_norm(fer_call* call, int64_t all_groups, fer_group_norm_job* job) {
-  enum { SHORTEST_PIECE = 1024, ENOUGH_TEAMS = 1024 };
+  enum { SHORTEST_PIECE = 512, ENOUGH_TEAMS = 2048 };
   const int64_t wanted = fer_min(job->extent / SHORTEST_PIECE, ENOUGH_TEAMS / all_groups);
   job->piece_length = (uint32_t)fer_divide_up(job->extent, wanted > 2 ? wanted : 1);
   job->pieces = (uint32_t)fer_divide_up(job->extent, job->piece_length);

@@ -31,7 +31,7 @@ typedef struct block_size {
 } block_size;
 
 /* The best first, for matrices of 16 by 16. Smaller ones take half the keys. */
-static const block_size block_sizes[] = {{4, 64}, {4, 32}, {2, 64}, {2, 32}, {8, 32}, {8, 64}};
+static const block_size block_sizes[] = {{4, 32}, {4, 64}, {2, 32}, {2, 64}, {8, 32}, {8, 64}};
 
 /* Those that suit a job, and the device. */
 typedef struct matrix_ways {
@@ -146,7 +146,7 @@ static bool fits(const fer_gpu_limits* limits, const matrix_ways* ways, block_si
   const uint64_t quads =
       operand_quads(limits, ways, size) + (size.subgroups * limits->matrix_size[0] * query_quads);
   return quads * QUAD_BYTES <= limits->shared_memory && row_lanes > 0 &&
-         size.keys >= 8 * row_lanes &&
+         limits->matrix_size[1] >= 4 * row_lanes &&
          size.subgroups * limits->subgroup_size <= limits->group_size &&
          size.keys * (ways->key_chunks + ways->value_chunks) <= MOST_BLOCK_CHUNKS;
 }

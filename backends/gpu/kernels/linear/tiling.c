@@ -33,11 +33,7 @@ static const fer_tile matrix_tiles[] = {
     {2, 2, 1, 2, 2, 2}, /* 64 by 64 */
     {4, 2, 1, 1, 2, 8}, /* 64 by 64 */
     {2, 2, 2, 2, 3, 4}, /* 64 by 96 */
-    {2, 2, 1, 2, 2, 4}, /* 64 by 64 */
-    {4, 2, 1, 2, 2, 4}, /* 128 by 64 */
     {2, 2, 1, 4, 2, 2}, /* 128 by 64 */
-    {2, 2, 1, 4, 4, 2}, /* 128 by 128 */
-    {2, 2, 1, 4, 4, 4}, /* 128 by 128 */
     {2, 4, 1, 4, 2, 4}, /* 128 by 128 */
     {4, 2, 1, 2, 5, 4}, /* 128 by 160 */
 };
@@ -110,23 +106,40 @@ static int64_t units_of(const fer_gpu_limits* limits) {
 /* How many groups a unit runs at once, if its registers are what limits that. */
 static int64_t residents_of(const fer_tile* tile, const extent* self) {
   const int64_t sums = tile->slices * self->rows * self->columns;
-  return fer_max(UNIT_REGISTERS / ((2 * sums) + (SPARE_REGISTERS * self->group_size)), 1);
+  const int64_t fetched = (self->rows + self->columns) * self->chunks * QUAD_BYTES / 4;
+  return fer_max(UNIT_REGISTERS / (sums + fetched + (SPARE_REGISTERS * self->group_size)), 1);
 }
 
-/* In nanoseconds, by a least-squares fit to the times of some 200 layers on an H200. Each round
- * waits for memory, unless other groups fill the time; loads, products and results take turns. */
+/* In nanoseconds, by a least-squares fit to the times of some 200 layers on an H200. */
+typedef struct prices {
+  double round;       /* that a wave of groups waits for memory */
+  double own_result;  /* of an invocation, which a wave waits for too */
+  double own_product; /* likewise, for a chunk */
+  double load;        /* of a chunk; this and the next two keep a unit busy */
+  double product;     /* for a result and a chunk */
+  double result;
+  double adding; /* the dispatch that adds up parts */
+  double added_result;
+} prices;
+
+static const prices register_prices = {167, 8.5, 1.32, 0.35, 0.0132, 0.204, 4700, 0};
+static const prices matrix_prices = {146, 15.5, 0.38, 0.4, 0.00023, 0.138, 4200, 0.134};
+
 static double cost_of(const fer_gpu_limits* limits, const fer_tiled_shape* shape,
                       const extent* self, const fer_tiling* tiling) {
+  const prices* price = shape->uses_matrices ? &matrix_prices : &register_prices;
   const int64_t queue = fer_divide_up(tiling->group_count, units_of(limits));
   const double waves = (double)fer_divide_up(queue, residents_of(&tiling->tile, self));
-  const double rounds = (double)tiling->part_depth / (double)self->chunks;
+  const double depth = (double)tiling->part_depth;
   const double area = (double)(self->rows * self->columns);
   const double edges = (double)(self->rows + self->columns);
-  const double chunk =
-      shape->uses_matrices ? (0.39 * edges) + (0.0005 * area) : (0.28 * edges) + (0.018 * area);
-  const double group = ((double)tiling->part_depth * chunk) + (0.185 * area);
-  const double adding = tiling->parts > 1 ? 3200 + (0.13 * (double)queue * area) : 0;
-  return (250 * waves * rounds) + ((double)queue * group) + adding;
+  const double own = price->own_result + (price->own_product * depth);
+  const double waiting =
+      (price->round * depth / (double)self->chunks) + (own * area / (double)self->group_size);
+  const double working =
+      (depth * ((price->load * edges) + (price->product * area))) + (price->result * area);
+  const double adding = price->adding + (price->added_result * (double)queue * area);
+  return (waves * waiting) + ((double)queue * working) + (tiling->parts > 1 ? adding : 0);
 }
 
 /* Returns the new count of a ranking that has room for `most`. */
