@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.gpu import APIS, close_shared_device, shared_device
+from tests.support.gpu import APIS, close_shared_device, paths, shared_device
 
 _log_folder = tempfile.TemporaryDirectory(prefix="ferrule-validation-")
 VALIDATION_LOG = Path(_log_folder.name, "log")
@@ -45,17 +45,9 @@ def api(request):
 
 
 # Vulkan's fp16 is the path of cooperative matrices. PoCL takes seconds to compile each tile.
-PATHS = [
-    ("vulkan", "fp32"),
-    ("vulkan", "fp16"),
-    pytest.param(("opencl", "fp32"), marks=pytest.mark.slow),
-    pytest.param(("opencl", "fp16"), marks=pytest.mark.slow),
-]
-
-
-@pytest.fixture(params=PATHS, ids="-".join)
+@pytest.fixture(params=paths("vulkan-fp32", "vulkan-fp16"))
 def path(request):
     """The options of a session."""
-    name, precision = request.param
+    name, precision = request.param.split("-")
     shared_device(name)
     return {"device": name, "precision": precision}

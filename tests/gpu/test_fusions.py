@@ -7,7 +7,7 @@ import ferrule
 from benchmarks.models.agreement import largest_error
 from tests.support import make_model, node, random
 from tests.support.checks import run_reference
-from tests.support.gpu import PRODUCT_LIMITS
+from tests.support.gpu import PRODUCT_LIMITS, quick_on
 
 
 def operators_after_check(path, nodes, feeds, constants=None, outputs="y"):
@@ -99,6 +99,7 @@ def test_a_formula_in_shape_arithmetic_runs_on_the_host(path):
         pytest.param(10, {}, "y clipped", marks=pytest.mark.slow),
     ],
 )
+@quick_on("vulkan-fp16")
 def test_a_pointwise_convolution_takes_in_a_depthwise_one(path, channels, window, outputs):
     constants = {
         "filters": random(channels, 1, 3, 3),
@@ -117,9 +118,27 @@ def test_a_pointwise_convolution_takes_in_a_depthwise_one(path, channels, window
     assert ("ConvolutionChain" in operators) == (outputs == "y")
 
 
+@quick_on("vulkan-fp16")
 def test_a_first_layer_reads_planes_in_float32(path):
     """Neither 2049 nor 1 + 2^-12 is a float16."""
     feeds = {"x": np.float32([2049, 2048, 1024]).reshape(1, 3, 1, 1).repeat(6, axis=3)}
     constants = {"w": np.float32([1, -1 - 2**-12, 0]).reshape(1, 3, 1, 1).repeat(2, axis=3)}
     operators = operators_after_check(path, [node("Conv", "x w", "y")], feeds, constants)
     assert operators[0] == "Convolution"
+
+
+@quick_on()
+def test_a_narrow_pointwise_layer_keeps_its_weights_in_float32(path):
+    feeds = {"x": np.full((1, 8, 3, 3), 1024, np.float32)}
+    constants = {"w": np.float32([1, -1 - 2**-12] * 4).reshape(1, 8, 1, 1).repeat(4, axis=0)}
+    operators_after_check(path, [node("Conv", "x w", "y")], feeds, constants)
+
+
+@quick_on()
+def test_a_nan_passes_through_a_fused_activation(path):
+    x = np.float32([[np.nan, 1], [-1, 2], [3, 4], [5, 6], [7, 8]])
+    nodes = [node("MatMul", "x w", "product"), node("Relu", "product", "y")]
+    weights = np.float32([[1, 2, 3, 4], [0, 1, -1, 2]])
+    model = make_model(nodes, {"x": x}, "y", {"w": weights})
+    y = ferrule.Session(model.SerializeToString(), fallback=False, **path).run({"x": x})["y"]
+    np.testing.assert_array_equal(y, np.maximum(x @ weights, 0))

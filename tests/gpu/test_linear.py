@@ -7,7 +7,7 @@ import ferrule
 from benchmarks.models.agreement import largest_error
 from tests.support import make_model, node, random
 from tests.support.checks import run_reference
-from tests.support.gpu import PRODUCT_LIMITS
+from tests.support.gpu import PRODUCT_LIMITS, quick_on
 from tests.support.graphs import node_model
 
 
@@ -105,23 +105,27 @@ def check_attention(path, inputs, outputs=1, opset=24, **attributes):
 
 
 @pytest.mark.parametrize("attributes", [{}, {"is_causal": 1}, {"softcap": 1.5, "scale": 0.7}])
+@quick_on("vulkan-fp32")
 def test_attention_over_several_blocks_with_shared_heads(path, attributes):
     inputs = [random(2, 137, 4 * 16), random(2, 150, 2 * 16), random(2, 150, 2 * 24)]
     check_attention(path, inputs, q_num_heads=4, kv_num_heads=2, **attributes)
 
 
 @pytest.mark.parametrize(("depth", "width"), [(5, 7), (260, 140)])
+@quick_on("vulkan-fp32")
 def test_attention_with_heads_of_any_size(path, depth, width):
     check_attention(path, [random(1, 2, 3, depth), random(1, 2, 9, depth), random(1, 2, 9, width)])
 
 
 @pytest.mark.parametrize("shape", [(9, 70), (2, 1, 1, 70), (2, 3, 9, 66)])
+@quick_on("vulkan-fp32")
 def test_attention_masks_broadcast_and_may_stop_short(path, shape):
     operands = [random(2, 3, 9, 16), random(2, 3, 70, 16), random(2, 3, 70, 16)]
     check_attention(path, [*operands, random(*shape)])
     check_attention(path, [*operands, random(*shape) > 0])
 
 
+@quick_on("vulkan-fp32")
 def test_a_query_that_sees_no_key_gets_zeros(path):
     mask = np.array([[False] * 3, [True] * 3])
     check_attention(path, [random(1, 1, 2, 16), random(1, 1, 3, 16), random(1, 1, 3, 16), mask])
@@ -133,11 +137,13 @@ def test_attention_extends_its_cache(path):
     check_attention(path, [*fresh, None, *past], outputs=3, is_causal=1)
 
 
+@quick_on("vulkan-fp32")
 def test_attention_stops_at_each_length_of_a_padded_cache(path):
     operands = [random(2, 2, 3, 16), random(2, 2, 140, 16), random(2, 2, 140, 16)]
     check_attention(path, [*operands, None, None, None, np.array([135, 4])], is_causal=1)
 
 
+@quick_on("vulkan-fp32")
 def test_attention_keeps_to_its_window(path):
     operands = [random(1, 1, 200, 16) for _ in range(3)]
     check_attention(path, operands, opset=25, left_window_size=20, right_window_size=3)
@@ -159,6 +165,7 @@ def spelled_out_attention():
 
 
 @pytest.mark.parametrize("key_batch", [2, 1])
+@quick_on("vulkan-fp32")
 def test_fused_attention_fills_biases_and_broadcasts(path, key_batch):
     feeds = {
         "q": random(2, 9, 3, 12) / 3,

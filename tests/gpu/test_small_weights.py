@@ -8,7 +8,7 @@ import ferrule
 from benchmarks.models.agreement import largest_error
 from tests.support import make_model, node, random
 from tests.support.checks import run_reference
-from tests.support.gpu import PRODUCT_LIMITS
+from tests.support.gpu import PRODUCT_LIMITS, quick_on
 
 RANGES = {
     np.int8: (-128, 128),
@@ -68,6 +68,7 @@ def check_against_floats(path, product, x, widen, constants, weights):
     ("dtype", "axis", "block", "has_zero"),
     [(np.int8, 1, 0, False), (ml_dtypes.uint4, 0, 32, True)],
 )
+@quick_on("vulkan-fp16")
 def test_matmul_reads_levels(path, rows, dtype, axis, block, has_zero):
     weights = dequantised(dtype, (283, 140), axis, block, has_zero)
     check_against_floats(path, node("MatMul", "x w", "y"), random(rows, 283), *weights)

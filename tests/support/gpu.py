@@ -57,6 +57,17 @@ def limited_device(api, limits=""):
         close_shared_device(api)
 
 
+def paths(*quick):
+    """Each API in each precision. Those that are not named are slow."""
+    names = [f"{api}-{precision}" for api in APIS for precision in PRODUCT_LIMITS]
+    return [pytest.param(name, marks=[] if name in quick else pytest.mark.slow) for name in names]
+
+
+def quick_on(*names):
+    """For a test of the `path` fixture whose pipelines take software drivers seconds to compile."""
+    return pytest.mark.parametrize("path", paths(*names), indirect=True)
+
+
 def check_each(checks):
     """Calls every function of a dict, and then fails with the names of all that did."""
     failures = []
