@@ -4,6 +4,7 @@ import argparse
 import json
 import math
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks import report
 from benchmarks.report import FASTEST, Data
@@ -18,6 +19,12 @@ ROW_HEIGHT = 24
 TOP = 36
 
 
+class Bar(NamedTuple):
+    name: str
+    speed: float
+    peer: str
+
+
 def markdown(rows: list[list[str]]) -> str:
     rule = ["---", *["---:"] * (len(rows[0]) - 1)]
     return "\n".join(f"| {' | '.join(row)} |" for row in [rows[0], rule, *rows[1:]])
@@ -30,19 +37,17 @@ def results(data: Data) -> str:
     return "\n\n".join([*blocks, "\n".join(f"- {note}" for note in report.notes(data))])
 
 
-def plot(data: Data) -> str:
-    bars = {name: model for name, model in data["models"].items() if FASTEST in model["ratios"]}
-    speeds = [model["ratios"][FASTEST]["speed"] for model in bars.values()]
-    unit = BAR_WIDTH / math.ceil(max([1, *speeds]))
+def bar_plot(title: str, bars: list[Bar]) -> str:
+    unit = BAR_WIDTH / math.ceil(max([1, *(bar.speed for bar in bars)]))
     bottom = TOP + ROW_HEIGHT * len(bars)
     parts = [
         '<rect width="100%" height="100%" fill="white"/>',
-        '<text x="8" y="20" font-weight="bold">Speed over the fastest peer (line: 1x)</text>',
+        f'<text x="8" y="20" font-weight="bold">{title} (line: 1x)</text>',
     ]
-    for index, ((name, model), speed) in enumerate(zip(bars.items(), speeds, strict=True)):
+    for index, (name, speed, peer) in enumerate(bars):
         top = TOP + ROW_HEIGHT * index
         colour = "#2a6fb0" if speed >= 1 else "#c8553d"
-        label = f"{speed:.2f}x {model['fastest_peer']}"
+        label = f"{speed:.2f}x {peer}"
         parts += [
             f'<text x="{LABEL_WIDTH - 8}" y="{top + 14}" text-anchor="end">{name}</text>',
             f'<path d="M{LABEL_WIDTH} {top}h{speed * unit:.0f}v18H{LABEL_WIDTH}" fill="{colour}"/>',
@@ -56,12 +61,25 @@ def plot(data: Data) -> str:
     )
 
 
-def fill(page: Path, data: Data) -> None:
+def plot(data: Data) -> str:
+    bars = [
+        Bar(name, model["ratios"][FASTEST]["speed"], model["fastest_peer"])
+        for name, model in data["models"].items()
+        if FASTEST in model["ratios"]
+    ]
+    return bar_plot("Speed over the fastest peer", bars)
+
+
+def replace_results(page: Path, text: str) -> None:
     before, start, rest = page.read_text().partition(START)
     _, end, after = rest.partition(END)
     if not end:
         raise ValueError(f"{page} needs the lines {START} and {END}")
-    page.write_text(f"{before}{start}\n\n{results(data)}\n\n{end}{after}")
+    page.write_text(f"{before}{start}\n\n{text}\n\n{end}{after}")
+
+
+def fill(page: Path, data: Data) -> None:
+    replace_results(page, results(data))
     page.with_name(PLOT).write_text(plot(data))
 
 

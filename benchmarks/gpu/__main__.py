@@ -4,18 +4,19 @@ It fails if Ferrule refuses a model or gives a wrong answer.
 """
 
 import argparse
-import json
+import importlib.metadata
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
 from pathlib import Path
 
 from benchmarks.gpu.cases import HEADLINE, SEEDED, UNETS, Case, is_installed, seeded_file
 from benchmarks.gpu.contest import Contest, first_results
 from benchmarks.gpu.engines import ENGINES, FERRULE
-from benchmarks.gpu.report import render
+from benchmarks.gpu.report import Results, render
 from benchmarks.models.cache import cache_folder
+
+PEER_PACKAGES = ("torch", "ncnn", "onnxruntime", "onnxruntime_ep_webgpu")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -54,6 +55,16 @@ def gather_cases(arguments: argparse.Namespace) -> list[Case]:
     return cases
 
 
+def describe_setting() -> str:
+    import ferrule
+
+    gpus = dict.fromkeys(device.description for device in ferrule.devices()[1:])
+    peers = [
+        f"{name} {importlib.metadata.version(name)}" for name in PEER_PACKAGES if is_installed(name)
+    ]
+    return f"{', '.join(gpus)}, with {', '.join(peers)}"
+
+
 def main() -> int:
     arguments = parse_arguments()
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
@@ -65,13 +76,13 @@ def main() -> int:
     contest.check_again()
     if arguments.json:
         contest.profile()
-        records = [asdict(entry) for entry in contest.entries]
-        arguments.json.write_text(json.dumps(records, default=str))
-    print(render(contest.entries), flush=True)
     contest.close()
+    results = Results(describe_setting(), contest.entries)
     if arguments.first_result:
-        for state, seconds in first_results(cases[0]).items():
-            print(f"\nFirst result of {cases[0].name}, {state}: {seconds:.2f} s")
+        results.first_results = first_results(cases[0])
+    if arguments.json:
+        arguments.json.write_text(results.to_json())
+    print(render(results))
     return 0 if all(entry.agrees for entry in contest.entries if entry.engine in FERRULE) else 1
 
 

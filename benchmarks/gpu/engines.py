@@ -82,6 +82,18 @@ def capture_graph(call: Callable[[], list[Any]]) -> tuple[Any, list[Any]]:
         return graph, call()
 
 
+def fused_attention(case: Case) -> str:
+    """The name of transformers' fastest attention for the model."""
+    if case.model != "vit-base":
+        return "sdpa"
+    # While a graph is captured, "sdpa" gives ViT an idle mask that rules out the fused kernels.
+    import transformers
+
+    kernels = transformers.AttentionInterface()
+    kernels.register("unmasked", kernels["sdpa"])
+    return "unmasked"
+
+
 def prepare_torch(case: Case, *, halves: bool) -> tuple[dict[str, Any], Callable[[], list[Any]]]:
     """PyTorch at its best without a compiler: channels last, and fused attention.
 
@@ -96,15 +108,13 @@ def prepare_torch(case: Case, *, halves: bool) -> tuple[dict[str, Any], Callable
     torch.backends.cudnn.benchmark = halves
     torch.backends.cudnn.allow_tf32 = False
     dtype = torch.half if halves else torch.float
-    network = seeded.build(case.model, attention="sdpa")
-    # Channels last slows cuDNN down on a transformer's patches.
-    layout = torch.contiguous_format if case.model == "vit-base" else torch.channels_last
-    torch.nn.Module.to(network.model.eval(), "cuda", dtype, memory_format=layout)
+    network = seeded.build(case.model, attention=fused_attention(case))
+    torch.nn.Module.to(network.model.eval(), "cuda", dtype, memory_format=torch.channels_last)
     held = {name: torch.from_numpy(array).cuda() for name, array in case.feeds().items()}
 
     def narrowed(tensor: Any) -> Any:
         if tensor.dim() == 4:
-            return tensor.to(dtype, memory_format=layout)
+            return tensor.to(dtype, memory_format=torch.channels_last)
         return tensor.to(dtype) if tensor.is_floating_point() else tensor
 
     def call() -> list[Any]:

@@ -1,17 +1,43 @@
-"""The results, as Markdown."""
+"""The results of a run: as JSON, and as Markdown."""
 
+import json
 import math
 import statistics
 from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, field
 
-from benchmarks.gpu.cases import HEADLINE
+from benchmarks.gpu.cases import HEADLINE, Case
 from benchmarks.gpu.contest import Entry
-from benchmarks.gpu.engines import CUDA_GRAPH, FERRULE, PORTABLE_PEERS
+from benchmarks.gpu.engines import CUDA_GRAPH, EAGER, FERRULE, PORTABLE_PEERS
+from benchmarks.page import markdown
+
+SUBJECT = next(iter(FERRULE))
 
 
-def markdown(header: list[str], rows: Iterable[list[str]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+@dataclass
+class Results:
+    setting: str
+    entries: list[Entry]
+    first_results: dict[str, float] = field(default_factory=dict)
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), default=str)
+
+    @staticmethod
+    def from_json(text: str) -> "Results":
+        data = json.loads(text)
+        entries = [Entry(**each | {"case": Case(**each["case"])}) for each in data["entries"]]
+        return Results(**data | {"entries": entries})
+
+    def cases(self) -> list[Case]:
+        return list(dict.fromkeys(entry.case for entry in self.entries))
+
+    def speed(self, case: Case, engine: str, peers: Iterable[str]) -> float:
+        """Over the fastest of the peers, right or not. Ferrule's wrong answer gives NaN."""
+        timed = {each.engine: each for each in self.entries if each.case == case and each.rounds}
+        best = min((timed[peer].milliseconds for peer in peers if peer in timed), default=math.nan)
+        is_right = engine in timed and timed[engine].agrees
+        return best / timed[engine].milliseconds if is_right else math.nan
 
 
 def table(title: str, entries: list[Entry], show: Callable[[Entry], str]) -> str:
@@ -21,50 +47,53 @@ def table(title: str, entries: list[Entry], show: Callable[[Entry], str]) -> str
         text = "failed" if entry.failure else show(entry) + ("" if entry.agrees else " (wrong)")
         rows.setdefault(entry.case.name, {})[entry.engine] = text
     lines = ([name, *(row.get(engine, "") for engine in engines)] for name, row in rows.items())
-    return markdown([title, *engines], lines)
+    return markdown([[title, *engines], *lines])
 
 
-def speed_ratios(
-    entries: list[Entry], engine: str, peers: Iterable[str], *, batched: bool
+def headline_speeds(
+    results: Results, engine: str, peers: Iterable[str], *, batched: bool = False
 ) -> list[str]:
-    """Against the fastest of the peers, right or not. Ferrule's wrong answer has no ratio."""
-    ratios = []
-    for model in HEADLINE:
-        timed = {
-            entry.engine: entry
-            for entry in entries
-            if entry.case.model == model and (entry.case.batch > 1) == batched and entry.rounds
-        }
-        best = min((timed[peer].milliseconds for peer in peers if peer in timed), default=math.nan)
-        is_right = engine in timed and timed[engine].agrees
-        ratios.append(best / timed[engine].milliseconds if is_right else math.nan)
-    mean = math.exp(statistics.fmean(map(math.log, ratios)))
-    return ["" if math.isnan(ratio) else f"{ratio:.2f}" for ratio in [*ratios, mean]]
+    cases = {case.model: case for case in results.cases() if (case.batch > 1) == batched}
+    speeds = [
+        results.speed(cases[model], engine, peers) if model in cases else math.nan
+        for model in HEADLINE
+    ]
+    mean = math.exp(statistics.fmean(map(math.log, speeds)))
+    return ["" if math.isnan(speed) else f"{speed:.2f}" for speed in [*speeds, mean]]
 
 
-def ratio_table(entries: list[Entry]) -> str:
-    subject = next(iter(FERRULE))
+def speed_table(results: Results) -> str:
     rows = [
-        [f"{subject} / CUDA graph", *speed_ratios(entries, subject, [CUDA_GRAPH], batched=False)],
-        ["the same, batched", *speed_ratios(entries, subject, [CUDA_GRAPH], batched=True)],
+        [f"{SUBJECT} / CUDA graph", *headline_speeds(results, SUBJECT, [CUDA_GRAPH])],
+        ["the same, batched", *headline_speeds(results, SUBJECT, [CUDA_GRAPH], batched=True)],
     ]
     rows += [
-        [
-            f"{engine} / portable peers",
-            *speed_ratios(entries, engine, PORTABLE_PEERS, batched=False),
-        ]
+        [f"{engine} / portable peers", *headline_speeds(results, engine, PORTABLE_PEERS)]
         for engine in FERRULE
     ]
-    return markdown(["Speed", *HEADLINE, "geometric mean"], (row for row in rows if any(row[1:])))
+    return markdown([["Speed", *HEADLINE, "geometric mean"], *(r for r in rows if any(r[1:]))])
 
 
-def render(entries: list[Entry]) -> str:
+def notes(results: Results) -> list[str]:
+    lines = [
+        f"{case.name}: {SUBJECT} has {speed:.2f} times the speed of {EAGER}."
+        for case in results.cases()
+        if not math.isnan(speed := results.speed(case, SUBJECT, [EAGER]))
+    ]
+    lines += [
+        f"First result of {results.cases()[0].name}, {state}: {seconds:.2f} s."
+        for state, seconds in results.first_results.items()
+    ]
+    failed = (entry for entry in results.entries if entry.failure)
+    return lines + [f"{each.engine}, {each.case.name}: {each.failure}" for each in failed]
+
+
+def render(results: Results) -> str:
     parts = [
-        table("Median ms", entries, lambda entry: f"{entry.milliseconds:.2f}"),
-        table("Error", entries, lambda entry: f"{entry.error:.1e}"),
-        ratio_table(entries),
+        f"{results.setting}.",
+        speed_table(results),
+        "\n".join(f"- {line}" for line in notes(results)),
+        table("Median ms", results.entries, lambda entry: f"{entry.milliseconds:.2f}"),
+        table("Error", results.entries, lambda entry: f"{entry.error:.1e}"),
     ]
-    parts += [
-        f"{each.engine}, {each.case.name}: {each.failure}" for each in entries if each.failure
-    ]
-    return "\n\n".join(parts)
+    return "\n\n".join(filter(None, parts))
