@@ -24,7 +24,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--precision", choices=["fp32", "bf16", "fast"], default="fp32", help="for Ferrule alone")
     add("--threads", type=int, default=2, help="for each engine (default: 2)")
     add("--rounds", type=int, default=3, help="processes for each engine and model (default: 3)")
-    add("--seconds", type=float, default=0.5, help="of timing in each process (default: 0.5)")
+    add("--seconds", type=float, default=0.3, help="of timing in each process (default: 0.3)")
     add("--json", action="store_true", help="print JSON instead of tables")
     arguments = parser.parse_args()
     if min(arguments.threads, arguments.rounds, arguments.seconds) <= 0:

@@ -36,7 +36,7 @@ def mnn_command(_feeds: Feeds) -> list[str]:
 
 def pnnx_command(feeds: Feeds) -> list[str]:
     if len(feeds) != 1:
-        raise ConversionError("it is given models of one input only")
+        raise ConversionError("only models of one input are converted for it")
     (array,) = feeds.values()
     # The program itself, since the Python package around it needs PyTorch.
     program = importlib.metadata.distribution("pnnx").locate_file("pnnx/pnnx")

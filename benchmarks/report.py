@@ -110,7 +110,7 @@ def notes(data: Data) -> list[str]:
             lines.append(f"The cosine similarity on {name} is {1 - ours['error']:.5f}.")
         for engine, outcome in model["engines"].items():
             if outcome["failure"]:
-                lines.append(f"{engine} failed on {name}: {outcome['failure']}")
+                lines.append(f"{engine} has no figure for {name}: {outcome['failure']}")
     lines += [f"Skipped {name}: {reason}" for name, reason in data["skipped"].items()]
     return [*lines, "Every figure shown comes from runs whose answers were checked."]
 

@@ -24,7 +24,8 @@ class Workload:
 
 FIRST_FIVE = ("resnet50", "mobilenetv2", "vit-base", "bert-base", "minilm")
 THE_TEN = (*FIRST_FIVE, "minilm-quantised", "ddpm-unet", "ultraface", "fastestdet", "silero-vad")
-DEFAULT = (*THE_TEN, "minilm-sentences", "resnet50-batch16", "one-node")
+FROM_NCNN = ("ultraface-ncnn", "fastestdet-ncnn", "yolo-fastest-ncnn", "waifu2x-ncnn")
+DEFAULT = (*THE_TEN, "minilm-sentences", "resnet50-batch16", *FROM_NCNN, "one-node")
 # The sets that geometric means are taken over.
 GROUPS = {"the first five": FIRST_FIVE, "the ten": THE_TEN}
 
@@ -34,8 +35,10 @@ CONVERTED = ("mnn", "ncnn")
 LONG = ("openvino", *CONVERTED)
 
 WORKLOADS = {name: Workload(model) for name, model in MODELS.items()} | {
+    "vit-base": Workload(MODELS["vit-base"], turns=3),
+    "bert-base": Workload(MODELS["bert-base"], turns=5),
     "one-node": Workload(MODELS["one-node"], left_out=CONVERTED),
-    "resnet50-batch16": Workload(MODELS["resnet50"], ({"batch": 16},), LONG, turns=3),
+    "resnet50-batch16": Workload(MODELS["resnet50"], ({"batch": 16},), LONG, turns=2),
     "minilm-sentences": Workload(
         MODELS["minilm"], tuple({"length": length} for length in SENTENCE_LENGTHS), LONG, turns=2
     ),
