@@ -25,6 +25,12 @@ struct fer_strip_layout {
   int64_t details[3]; /* for the packer */
 };
 
+/* Memory that will be read soon, and may pass the end of the weights. */
+typedef struct fer_upcoming {
+  const void* data;
+  int64_t bytes;
+} fer_upcoming;
+
 typedef struct fer_strips {
   fer_strip_layout layout;
   fer_strip_packer pack;
@@ -33,9 +39,10 @@ typedef struct fer_strips {
   size_t scratch_offset;
   const char* data; /* valid after fer_strips_update() */
 
-  /* If set, the weights are kept in a smaller form, from which this fills some rows of a strip. */
-  void (*expand)(const struct fer_strips* strips, int64_t index, int64_t first_row, int64_t rows,
-                 void* to);
+  /* If set, the weights are kept in a smaller form, from which this fills some rows of a strip.
+   * It tells where as many further rows are kept. */
+  fer_upcoming (*expand)(const struct fer_strips* strips, int64_t index, int64_t first_row,
+                         int64_t rows, void* to);
   const void* compact;
 } fer_strips;
 

@@ -115,6 +115,7 @@ typedef struct step {
   int64_t channels;
   const float* patches;
   const float* filters;
+  fer_upcoming upcoming;
   bool adds;
   float* sums;
 } step;
@@ -142,15 +143,8 @@ static void multiply_kept(const job* self, const step* now) {
   }
 }
 
-/* Those of the filters that follow a slice's, unless they are compact. */
-static int64_t upcoming_floats(const fer_winograd_plan* plan, const step* now) {
-  const fer_strips* weights = &plan->weights;
-  return weights->expand != NULL ? 0 : now->channels * FER_FILTER_TAPS * weights->layout.width;
-}
-
 static void multiply_in_cache(const job* self, const step* now, int worker) {
   const fer_winograd_plan* plan = self->plan;
-  const int64_t upcoming = upcoming_floats(plan, now);
   const fer_tile_slice slice = {.tiles = now->tiles,
                                 .channels = now->channels,
                                 .patches = now->patches,
@@ -158,8 +152,8 @@ static void multiply_in_cache(const job* self, const step* now, int worker) {
                                 .tile_step = plan->slice,
                                 .filters = now->filters,
                                 .room = fer_workspace_at(self->call, plan->filters, worker),
-                                .upcoming = now->filters + upcoming,
-                                .upcoming_bytes = upcoming * (int64_t)sizeof(float),
+                                .upcoming = now->upcoming.data,
+                                .upcoming_bytes = now->upcoming.bytes,
                                 .adds = now->adds,
                                 .sums = now->sums,
                                 .sum_step = plan->sum_step};
@@ -169,17 +163,15 @@ static void multiply_in_cache(const job* self, const step* now, int worker) {
 /* The filters stay in the first-level cache for all groups, which fetch the next. */
 static void multiply_in_registers(const job* self, const step* now) {
   const fer_winograd_plan* plan = self->plan;
-  const int64_t upcoming = upcoming_floats(plan, now);
   const int64_t fetches = FER_PATCH_SIDE * now->channels;
   const int64_t groups = fer_divide_up(now->tiles, FER_GROUP_TILES);
-  fer_tile_group group = {
-      .channels = now->channels,
-      .patches = now->patches,
-      .filters = now->filters,
-      .upcoming = now->filters + upcoming,
-      .upcoming_step = fer_divide_up(upcoming, groups * fetches) * (int64_t)sizeof(float),
-      .adds = now->adds,
-      .sums = now->sums};
+  fer_tile_group group = {.channels = now->channels,
+                          .patches = now->patches,
+                          .filters = now->filters,
+                          .upcoming = now->upcoming.data,
+                          .upcoming_step = fer_divide_up(now->upcoming.bytes, groups * fetches),
+                          .adds = now->adds,
+                          .sums = now->sums};
   for (int64_t tile = 0; tile < now->tiles; tile += FER_GROUP_TILES) {
     group.tiles = (int)fer_min(now->tiles - tile, FER_GROUP_TILES);
     self->routines->multiply_group(&group);
@@ -189,16 +181,19 @@ static void multiply_in_registers(const job* self, const step* now) {
   }
 }
 
-static const float* filters_of(const job* self, int64_t strip, int64_t channel, int64_t channels,
-                               int worker) {
+static void find_filters(const job* self, int64_t strip, int64_t channel, int worker, step* now) {
   const fer_strips* weights = &self->plan->weights;
   const int64_t rows = self->plan->method == FER_FILTERS_KEPT ? FER_POSITIONS : FER_FILTER_TAPS;
-  if (weights->expand == NULL) {
-    return fer_float_at(fer_strip_at(weights, 0, strip), channel * rows * weights->layout.width);
+  if (weights->expand != NULL) {
+    float* expanded = fer_workspace_at(self->call, self->plan->expanded, worker);
+    now->upcoming = weights->expand(weights, strip, channel * rows, now->channels * rows, expanded);
+    now->filters = expanded;
+    return;
   }
-  float* expanded = fer_workspace_at(self->call, self->plan->expanded, worker);
-  weights->expand(weights, strip, channel * rows, channels * rows, expanded);
-  return expanded;
+  const int64_t floats = now->channels * rows * weights->layout.width;
+  now->filters =
+      fer_float_at(fer_strip_at(weights, 0, strip), channel * rows * weights->layout.width);
+  now->upcoming = (fer_upcoming){now->filters + floats, floats * (int64_t)sizeof(float)};
 }
 
 static void multiply_slices(const job* self, const fer_sector* block, const float* patches,
@@ -210,7 +205,7 @@ static void multiply_slices(const job* self, const fer_sector* block, const floa
               .sums = fer_workspace_at(self->call, plan->sums, worker)};
   for (int64_t channel = 0; channel < channels; channel += plan->slice) {
     now.channels = fer_min(channels - channel, plan->slice);
-    now.filters = filters_of(self, block->first_strip, channel, now.channels, worker);
+    find_filters(self, block->first_strip, channel, worker, &now);
     now.adds = channel > 0;
     if (plan->method == FER_FILTERS_KEPT) {
       multiply_kept(self, &now);

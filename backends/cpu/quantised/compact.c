@@ -129,10 +129,13 @@ bool fer_accepts_compact(const fer_node* node) {
   return fer_kernel_choice_of(node) != FER_CHOOSE_ONEDNN && fer_compact_form_of(node, &form);
 }
 
-static void expand_strip(const fer_strips* strips, int64_t index, int64_t first_row, int64_t rows,
-                         void* to) {
+static fer_upcoming expand_strip(const fer_strips* strips, int64_t index, int64_t first_row,
+                                 int64_t rows, void* to) {
   const fer_low_bit_strip strip = fer_low_bit_strip_at(strips->compact, index);
   FER_SIMD_SELECT(fer_low_bits)->decode(&strip, first_row, rows, to);
+  const int64_t row_bytes = strip.width * strip.bits / 8;
+  return (fer_upcoming){(const char*)strip.words + ((first_row + rows) * row_bytes),
+                        rows * row_bytes};
 }
 
 fer_status fer_prepare_compact_strips(fer_call* call, const fer_strip_layout* layout,

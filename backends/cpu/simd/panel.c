@@ -317,10 +317,11 @@ static void multiply(const fer_panel_product* product) {
   self.is_deep = self.segments * product->depth >= FETCHING_DEPTH;
   self.bounds = fer_bounds_of(&product->activation);
   plan_fetches(&self);
-  const bool fits = product->columns <= 3 * FER_LANES || product->rows <= ROWS_FOR(MAX_VECTORS);
-  const int64_t width = (fits ? MAX_VECTORS : BEST_VECTORS) * FER_LANES;
-  for (int64_t column = 0; column < product->columns; column += width) {
-    self.columns = fer_min(product->columns - column, width);
+  const bool is_low = product->rows <= ROWS_FOR(MAX_VECTORS);
+  for (int64_t column = 0; column < product->columns; column += self.columns) {
+    const int64_t left = product->columns - column;
+    const bool fits = is_low || left <= 3 * FER_LANES;
+    self.columns = fer_min(left, (fits ? MAX_VECTORS : BEST_VECTORS) * FER_LANES);
     const int vectors = (int)fer_divide_up(self.columns, FER_LANES);
     start_sweep(&self, column, vectors);
     sweep_down(&self, vectors);
