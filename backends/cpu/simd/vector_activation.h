@@ -35,7 +35,7 @@ FER_INLINE fer_vector fer_vector_activate(fer_activation activation, fer_vector 
     case FER_ACTIVATION_TANH:
       return fer_vector_tanh(x);
     case FER_ACTIVATION_SWISH:
-      return x * fer_vector_sigmoid(x * alpha);
+      return fer_vector_gate(x, x * alpha);
     case FER_ACTIVATION_GELU:
       return fer_vector_gelu(x);
     case FER_ACTIVATION_GELU_TANH:

@@ -103,6 +103,13 @@ FER_INLINE fer_vector fer_vector_sigmoid(fer_vector x) {
   return fer_vector_select(negative, small, fer_vector_splat(1)) / (small + 1.0f);
 }
 
+/* x * sigmoid(gate). At the upper bound the biased exponent is 255, which makes the power infinite.
+ */
+FER_INLINE fer_vector fer_vector_gate(fer_vector x, fer_vector gate) {
+  const fer_exp_parts parts = fer_vector_exp_parts(fer_vector_clamp(-gate, -88.0f, 88.8f));
+  return x / fer_vector_fma(parts.power, parts.fraction + 1.0f, fer_vector_splat(1));
+}
+
 FER_INLINE fer_vector fer_vector_tanh(fer_vector x) {
   const fer_vector change = fer_vector_expm1_bounded(fer_vector_abs(x) * -2.0f);
   return fer_vector_copy_sign(change / (change + 2.0f), x);
@@ -138,7 +145,7 @@ FER_INLINE fer_vector fer_vector_gelu(fer_vector x) {
 FER_INLINE fer_vector fer_vector_gelu_tanh(fer_vector x) {
   const fer_vector slope = fer_vector_fma(x * x, fer_vector_splat(1.59576912f * 0.044715f),
                                           fer_vector_splat(1.59576912f));
-  return fer_vector_max(fer_vector_splat(-FLT_MAX), x) * fer_vector_sigmoid(x * slope);
+  return fer_vector_gate(fer_vector_max(fer_vector_splat(-FLT_MAX), x), x * slope);
 }
 
 /* log(1 + x), for a finite x above -1. */
