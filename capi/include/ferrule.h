@@ -1336,7 +1336,7 @@ FER_API fer_status fer_optimizer_set_external_data(fer_optimizer* optimizer, int
 FER_API fer_status fer_optimizer_set_comparison(fer_optimizer* optimizer, int32_t enabled,
                                                 uint64_t seed);
 
-/* Gives an input for the comparison, in place of a seeded one. */
+/* Gives an input for the comparison, in place of a seeded one. It is copied. */
 FER_API fer_status fer_optimizer_set_input(fer_optimizer* optimizer, uint64_t index,
                                            fer_value* value);
 

@@ -108,9 +108,15 @@ fer_status fer_api_optimizer_set_input(fer_optimizer* optimizer, uint64_t index,
   FER_TRY(fer_entry_check_index("input", index, (uint64_t)document->input_count));
   const fer_type type = fer_value_type(value);
   FER_TRY(fer_port_check(&document->inputs[index], "input", &type));
-  fer_retain(value);
+  const fer_tensor* tensor = fer_as_tensor(value);
+  if (tensor != NULL && fer_tensor_device(tensor) != NULL) {
+    return fer_fail(FER_INVALID_INPUT, "input \"%.200s\" is on a GPU; give a copy on the CPU",
+                    document->inputs[index].name);
+  }
+  fer_value* copy = NULL;
+  FER_TRY(fer_value_new_copy(optimizer->model->pool, FER_FOR_TENSORS, value, &copy));
   fer_release(optimizer->inputs[index]);
-  optimizer->inputs[index] = value;
+  optimizer->inputs[index] = copy;
   return FER_OK;
 }
 

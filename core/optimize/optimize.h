@@ -27,7 +27,7 @@ typedef struct fer_optimize_settings {
   bool external_data;
 
   bool skips_comparison;
-  fer_value** inputs; /* one for each of the model's; NULL for one that is seeded */
+  fer_value** inputs; /* a dense one for each of the model's; NULL for one that is seeded */
   uint64_t seed;
   double max_error; /* may be infinite */
 

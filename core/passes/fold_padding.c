@@ -64,12 +64,24 @@ static bool read_own_pads(const fer_node* node, int rank, int64_t* out_pads) {
   return true;
 }
 
-static fer_status fold(fer_node* node) {
+/* ONNX Runtime refuses a pool whose padding is as wide as its window. */
+static bool suits_a_file(const fer_node* node, int rank, const int64_t* pads) {
+  const fer_integers kernel = fer_node_integers(node, "kernel_shape");
+  for (int i = 0; i < 2 * (rank - 2) && fer_node_is(node, "AveragePool"); i++) {
+    if (kernel.count != (size_t)(rank - 2) || pads[i] >= kernel.items[i % (rank - 2)]) {
+      return false;
+    }
+  }
+  return true;
+}
+
+static fer_status fold(const fer_compiler* compiler, fer_node* node) {
   const fer_node* pad = fer_joinable_producer(node, fer_node_input(node, 0), "Pad");
   const int rank = fer_edge_shape(fer_node_input(node, 0))->rank;
   int64_t pads[2 * FER_MAX_SPATIAL] = {0};
   if (pad == NULL || rank < 3 || fer_node_integer(node, "ceil_mode", 0) != 0 || !adds_zeros(pad) ||
-      !read_own_pads(node, rank, pads) || !add_amounts(pad, rank, pads)) {
+      !read_own_pads(node, rank, pads) || !add_amounts(pad, rank, pads) ||
+      (compiler->file_opset != 0 && !suits_a_file(node, rank, pads))) {
     return FER_OK;
   }
   fer_builder builder = fer_builder_before(node);
@@ -83,10 +95,9 @@ static fer_status fold(fer_node* node) {
 }
 
 fer_status fer_fold_padding(const fer_compiler* compiler, fer_graph* graph) {
-  (void)compiler;
   for (fer_node* node = graph->first; node != NULL; node = node->next) {
     if (fer_node_is(node, "Conv") || fer_node_is(node, "AveragePool")) {
-      FER_TRY(fold(node));
+      FER_TRY(fold(compiler, node));
     }
   }
   return FER_OK;

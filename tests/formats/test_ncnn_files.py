@@ -193,12 +193,17 @@ def test_a_state_with_a_batch_axis_gets_its_corrected_line(tmp_path):
         "`Input c 0 1 c 0=1 1=192`",
     ]:
         assert part in str(caught.value)
+    with pytest.raises(ferrule.ModelError) as optimising:
+        ferrule.optimize(tmp_path / "net.param", tmp_path / "out.param", fp16=True)
+    assert str(optimising.value) == str(caught.value)
 
     corrected = lstm_cell((192, 1))
     path = corrected.save(tmp_path)
     feeds = corrected.feeds()
     expected = run_ncnn(path, feeds)
     assert_same_outputs(ferrule.Session(path).run(feeds), expected)
+    ferrule.optimize(path, tmp_path / "out.param")
+    assert_same_outputs(run_ncnn(tmp_path / "out.param", feeds), expected)
 
 
 UNKNOWN = Net(

@@ -151,7 +151,9 @@ def test_outputs_keep_their_names_when_their_nodes_go(tmp_path):
     ]
     feeds = {"x": random(3)}
     outputs = dict.fromkeys(["same", "first", "second", "constant", "x"], feeds["x"])
-    check_optimized(make_model(nodes, feeds, outputs, {"c": random(3)}), feeds, tmp_path)
+    model = make_model(nodes, feeds, outputs, {"c": random(3)})
+    result = check_optimized(model, feeds, tmp_path, inputs={"x": feeds["x"][::-1]})
+    assert result.report.error == 0
 
 
 def test_subgraphs_keep_what_they_take_from_outside(tmp_path):
@@ -245,6 +247,19 @@ def test_an_input_with_a_default_stays_unless_all_weights_are_inputs(tmp_path):
         )
         path = check_optimized(model, {"x": random(1, 16)}, tmp_path).report.path
         assert [port.name for port in ferrule.Model(path).overridable_inputs] == kept
+
+
+@pytest.mark.parametrize(("pad", "operators"), [(1, ["AveragePool"]), (2, ["Pad", "AveragePool"])])
+def test_a_pool_takes_only_padding_that_onnx_runtime_allows(pad, operators, tmp_path):
+    nodes = [node("Pad", "x pads", "p"), node("AveragePool", "p", "y", kernel_shape=[2, 2])]
+    feeds = {"x": random(1, 1, 4, 4)}
+    path = optimized(
+        make_model(nodes, feeds, "y", {"pads": [0, 0, pad, pad] * 2}), tmp_path
+    ).report.path
+    assert [each.op_type for each in onnx.load(path).graph.node] == operators
+    expected = np.pad(feeds["x"][0, 0], pad)
+    expected = (expected[:-1, :-1] + expected[1:, :-1] + expected[:-1, 1:] + expected[1:, 1:]) / 4
+    assert_same(run_onnxruntime(path, feeds)["y"][0, 0], expected)
 
 
 def test_folding_does_not_make_the_file_larger(tmp_path):
