@@ -73,7 +73,10 @@ static bool read_leaf(fer_layer* layer, fer_string word, operand* out_leaf) {
 static bool take_word(evaluation* self, fer_string word) {
   const fer_formula* formula = fer_formula_named(word);
   if (formula == NULL) {
-    return self->depth < MAX_DEPTH && read_leaf(self->layer, word, &self->stack[self->depth++]);
+    if (self->depth == MAX_DEPTH) {
+      return false;
+    }
+    return read_leaf(self->layer, word, &self->stack[self->depth++]);
   }
   if (self->depth < formula->arity) {
     return false;
