@@ -10,41 +10,17 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from benchmarks.gpu.cases import is_installed
-from benchmarks.models.cache import cache_entry
-from benchmarks.models.torch_environment import torch_python
-from benchmarks.process import REPOSITORY
+from benchmarks.models.stable_diffusion import int8_folder
 
 FERRULE = (sys.executable, "-m", "ferrule")
 PROMPT = "a photo of the cat on the moon"
 GIBIBYTE = 2**30
-
-
-def cached_folder(name: str, write: Callable[[Path], None]) -> Path:
-    with cache_entry(f"seeded/{name}") as path:
-        if not path.exists():
-            with tempfile.TemporaryDirectory(dir=path.parent) as partial:
-                write(Path(partial, name))
-                Path(partial, name).replace(path)
-    return path
-
-
-def export(folder: Path) -> None:
-    python = sys.executable if is_installed("torch") else str(torch_python())
-    command = [python, "-W", "ignore", "-m", "benchmarks.models.pipelines", str(folder)]
-    subprocess.run(command, cwd=REPOSITORY, stdout=sys.stderr, check=True)
-
-
-def quantise(folder: Path) -> None:
-    command = [*FERRULE, "optimize", str(cached_folder("sd15", export)), str(folder)]
-    subprocess.run([*command, "--weights", "int8", "--no-compare"], stdout=sys.stderr, check=True)
 
 
 def imagine(model: Path, flags: list[str]) -> dict[str, Any]:
@@ -88,7 +64,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     arguments = parse_arguments()
-    model = arguments.model or cached_folder("sd15-int8", quantise)
+    model = arguments.model or int8_folder()
     flags = ["--steps", arguments.steps, "--memory-limit", arguments.memory_limit, "--no-fallback"]
     print("| Run | RSS, GiB | Allocators' peak, GiB | Seconds | Levels from the first | Notes |")
     print("| --- | --- | --- | --- | --- | --- |", flush=True)

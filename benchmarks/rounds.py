@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchmarks.conversions import ConversionError, converted
 from benchmarks.engines import ENGINES, PEERS, load_ncnn, load_oracle
-from benchmarks.models.agreement import LOW_PRECISION, Agreement
+from benchmarks.models.agreement import INT8_WEIGHTS, LOW_PRECISION, Agreement
 from benchmarks.process import EngineError, Worker, answers_of
 from benchmarks.worker import Job, Result
 from benchmarks.workloads import Workload
@@ -114,6 +114,17 @@ def timed_job(engine: str, job: Job, settings: Settings) -> Job:
     return replace(job, load=load, path=str(path))
 
 
+def enter(
+    engine: str, workload: Workload, job: Job, settings: Settings, outcome: Outcome
+) -> Entrant:
+    agreement = workload.model.agreement
+    if engine not in PEERS and workload.int8_path:
+        job, agreement = replace(job, path=str(workload.int8_path())), INT8_WEIGHTS
+    elif engine not in PEERS and settings.precision != "fp32":
+        agreement = LOW_PRECISION
+    return Entrant(timed_job(engine, job, settings), agreement, outcome)
+
+
 def compare(workload: Workload, settings: Settings) -> dict[str, Outcome]:
     # The oracle goes first, which also brings the file into the page cache for every engine.
     path = str(workload.model.path())
@@ -123,10 +134,8 @@ def compare(workload: Workload, settings: Settings) -> dict[str, Outcome]:
     outcomes = {name: Outcome() for name in settings.engines if name not in workload.left_out}
     entrants = []
     for engine, outcome in outcomes.items():
-        is_exact = settings.precision == "fp32" or engine in PEERS
-        agreement = workload.model.agreement if is_exact else LOW_PRECISION
         try:
-            entrants.append(Entrant(timed_job(engine, job, settings), agreement, outcome))
+            entrants.append(enter(engine, workload, job, settings, outcome))
         except ConversionError as error:
             outcome.failure = str(error)
     for _ in range(settings.rounds):

@@ -1,12 +1,15 @@
 """What is timed: a model, and the inputs that one timed step runs in turn."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from benchmarks.models.catalogue import MODELS, Model
-from benchmarks.models.inputs import Feeds
+from benchmarks.models.inputs import Feeds, sd15_step
 from benchmarks.models.ncnn_models import NCNN_MODELS
+from benchmarks.models.stable_diffusion import float32_folder, int8_folder
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,8 @@ class Workload:
     left_out: tuple[str, ...] = ()
     # Each engine's in a round. A turn is at least one step.
     turns: int = 7
+    # If set, Ferrule loads this copy with int8 weights, and the peers the model itself.
+    int8_path: Callable[[], Path] | None = None
 
     def feeds(self) -> list[Feeds]:
         return [self.model.inputs(**sizes) for sizes in self.sizes]
@@ -34,9 +39,17 @@ SENTENCE_LENGTHS = np.random.default_rng(0).integers(5, 65, 200).tolist()
 CONVERTED = ("mnn", "ncnn")
 LONG = ("openvino", *CONVERTED)
 
+SD15_UNET = Model(
+    lambda: float32_folder() / "unet/model.onnx",
+    lambda: sd15_step() | {"timestep": np.array(500, np.float32)},
+)
+
 WORKLOADS = {name: Workload(model) for name, model in MODELS.items()} | {
     "vit-base": Workload(MODELS["vit-base"], turns=3),
     "bert-base": Workload(MODELS["bert-base"], turns=5),
+    "sd15-unet-int8": Workload(
+        SD15_UNET, left_out=LONG, turns=2, int8_path=lambda: int8_folder() / "unet/model.onnx"
+    ),
     "one-node": Workload(MODELS["one-node"], left_out=CONVERTED),
     "resnet50-batch16": Workload(MODELS["resnet50"], ({"batch": 16},), LONG, turns=2),
     "minilm-sentences": Workload(
