@@ -1,9 +1,10 @@
 """Times what sharing GPU memory costs: a frame with new bindings, and a copy between the two APIs.
 
-The ways being compared take turns, and each figure is a median.
+The ways being compared take turns in a random order, and each figure is a median.
 """
 
 import argparse
+import random
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -52,9 +53,9 @@ def race(ways: Ways, seconds: float) -> dict[str, float]:
         way()
     deadline = time.perf_counter() + seconds
     while time.perf_counter() < deadline:
-        for name, way in ways.items():
+        for name in random.sample(list(ways), len(ways)):
             start = time.perf_counter()
-            way()
+            ways[name]()
             times[name].append(time.perf_counter() - start)
     return {name: 1e3 * statistics.median(found) for name, found in times.items()}
 
@@ -75,32 +76,32 @@ def time_frames(api: str, model: Path | bytes, precision: str, seconds: float) -
     """Ferrule's own tensors are the floor: with them alone, nothing is ever recorded again."""
     allocator = ferrule.Allocator(api)
     # Each way has a session of its own, so that it never rebinds what another has recorded.
-    sessions = [ferrule.Session(model, api, precision=precision) for _ in range(3)]
+    sessions = [ferrule.Session(model, api, precision=precision) for _ in range(4)]
     source, target = sessions[0].inputs[0].name, sessions[0].outputs[0].name
     frames = np.random.default_rng(0).random((RING, *FRAME), np.float32)
     wanted = [sessions[0].run({source: frame})[target] for frame in frames]
     inputs = [ferrule.Tensor(frame).to(allocator) for frame in frames]
     outputs = [ferrule.Tensor(np.zeros_like(result)).to(allocator) for result in wanted]
-    ring = cycle(
+    wrappers = [
         (wrapper(allocator, x), wrapper(allocator, y)) for x, y in zip(inputs, outputs, strict=True)
-    )
-    changing, steady, own = (session.create_run() for session in sessions)
+    ]
+    ring = cycle([(wrap_input(), wrap_output()) for wrap_input, wrap_output in wrappers])
+    fresh = ((wrap_input(), wrap_output()) for wrap_input, wrap_output in cycle(wrappers))
+    steady, changing, wrapping, own = (session.create_run() for session in sessions)
 
-    def bind_next(run: ferrule.Run) -> ferrule.Run:
-        wrap_input, wrap_output = next(ring)
-        run.bind_input(source, wrap_input())
-        run.bind_output(target, wrap_output())
+    def bind(run: ferrule.Run, tensors: tuple[ferrule.Tensor, ferrule.Tensor]) -> ferrule.Run:
+        run.bind_input(source, tensors[0])
+        run.bind_output(target, tensors[1])
         return run
 
     for output, result in zip(outputs, wanted, strict=True):
-        bind_next(changing).execute()
+        bind(wrapping, next(fresh)).execute()
         np.testing.assert_array_equal(output.numpy(), result)
-    own.bind_input(source, inputs[0])
-    own.bind_output(target, outputs[0])
     ways: Ways = {
-        "new bindings": lambda: bind_next(changing).execute(),
-        "the same bindings": bind_next(steady).execute,
-        "Ferrule's own tensors": own.execute,
+        "the same bindings": bind(steady, next(fresh)).execute,
+        "new bindings": lambda: bind(changing, next(ring)).execute(),
+        "new bindings, wrapped anew": lambda: bind(wrapping, next(fresh)).execute(),
+        "Ferrule's own tensors": bind(own, (inputs[0], outputs[0])).execute,
     }
     return race(ways, seconds)
 
@@ -141,7 +142,7 @@ def main() -> None:
         (name, first), *others = times.items()
         print(f"\n{what}\n  {name}: {first:.3f} ms")
         for other, value in others:
-            print(f"  {other}: {value:.3f} ms; the first takes {first / value:.3f} times as long")
+            print(f"  {other}: {value:.3f} ms, {value / first:.2f} times the first")
 
 
 if __name__ == "__main__":
