@@ -118,8 +118,9 @@ test-allocations:
 	@.ci/sanitized address,undefined sh -c '$(MAKE) test-c PRESET=sanitize ONLY=runtime_test_failing_allocations \
 	  && build/sanitize/tests/runtime_test_failing_allocations --all'
 
+# These tests compile many shaders and run each briefly, so lavapipe need not optimise them.
 test-python: build $(call tools,test)
-	$(DRIVERS) $(PYTHON) -m pytest $(ARGS)
+	GALLIVM_PERF=nopt $(DRIVERS) $(PYTHON) -m pytest $(ARGS)
 
 test-slow: build $(call tools,test) $(call tools,demo) $(call tools,ray) $(call tools,peers)
 	$(DRIVERS) $(PYTHON) -m pytest -m slow $(ARGS)

@@ -49,5 +49,6 @@ def api(request):
 def path(request):
     """The options of a session."""
     name, precision = request.param.split("-")
-    shared_device(name)
+    if shared_device(name).software and request.param == "opencl-fp16":
+        pytest.skip("on PoCL, the operator harness and the models try this path")
     return {"device": name, "precision": precision}

@@ -178,6 +178,7 @@ def test_fused_attention_fills_biases_and_broadcasts(path, key_batch):
     assert len(check(path, model, feeds)) == 1
 
 
+@quick_on("vulkan-fp32")
 def test_tuning_gives_the_same_answer_and_is_kept(path, tmp_path):
     model, feeds = node_model("MatMul", [random(9, 600), random(600, 12)], constants=[1])
     check(path | {"tune": True, "cache_dir": tmp_path}, model, feeds)

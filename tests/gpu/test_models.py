@@ -25,14 +25,13 @@ def run(name, api, precision):
     ],
 )
 def test_model_agrees_without_the_cpu(name, api, precision):
-    check_model(name, shared_device(api), precision)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ["mobilenetv2", "minilm"])
-def test_model_agrees_within_a_phones_limits(name):
-    with limited_device("vulkan", "phone") as device:
-        check_model(name, device, "fp16")
+    """Emulated cooperative matrices are slow. One model has them, and the rest a phone's limits."""
+    is_emulated = shared_device(api).software
+    if is_emulated and (api, precision) == ("vulkan", "fp16") and name != "ultraface":
+        with limited_device(api, "phone"):
+            check_model(name, api, precision)
+    else:
+        check_model(name, api, precision)
 
 
 def check_model(name, device, precision):
