@@ -65,6 +65,9 @@ bench-gpu: build $(call tools,test)
 bench-interop: build $(call tools,test)
 	@$(PYTHON) -m benchmarks.interop $(ARGS)
 
+# Under one name for the compiler, ccache serves the wheel and the SDK alike.
+wheel test-install: export CC := $(CC)
+
 # auditwheel gives the wheel the oldest manylinux tag that its libraries allow.
 wheel: $(call tools,package)
 	rm -rf build/wheel dist/ferrule-*.whl

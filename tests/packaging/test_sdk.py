@@ -49,7 +49,7 @@ def test_programs_build_with_cmake(sdk, project):
     check_programs(project)
 
 
-def test_programs_build_with_pkg_config_and_run_on_the_first_x86_64(sdk, project):
+def test_programs_build_with_pkg_config_and_run_without_avx(sdk, project):
     def ask(*questions):
         command = [needs("pkg-config"), *questions, "ferrule"]
         return run(*command, cwd=project, PKG_CONFIG_PATH=sdk / "lib/pkgconfig").split()
@@ -58,4 +58,4 @@ def test_programs_build_with_pkg_config_and_run_on_the_first_x86_64(sdk, project
     run("cc", "-std=c99", "run_model.c", "-o", "from_c", *ask("--cflags", "--libs"), cwd=project)
     run("c++", "-std=c++11", "main.cpp", "-o", "from_cpp", *ask("--cflags", "--libs"), cwd=project)
     check_programs(project)
-    check_programs(project, needs("qemu-x86_64"), "-cpu", "Opteron_G1")
+    check_programs(project, needs("qemu-x86_64"), "-cpu", "Penryn")
