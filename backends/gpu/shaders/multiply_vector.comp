@@ -13,8 +13,8 @@ float step_product(uint row, uint column, uint chunk) {
     return dot(load4(a, row + chunk), load4(b, column * p.depth + chunk));
   }
   const uvec4 levels = levels_at(column, chunk, 1u);
-  return dot(load4(a, row + chunk), weights_of(levels, 0u)) +
-         dot(load4(a, row + chunk + 1u), weights_of(levels, 1u));
+  return factor_of(levels) * (dot(load4(a, row + chunk), centred_levels(levels, 0u)) +
+                              dot(load4(a, row + chunk + 1u), centred_levels(levels, 1u)));
 }
 
 void main() {

@@ -27,12 +27,18 @@ uvec4 load_levels(uint column, uint eight, uvec2 depths, bool has_taps) {
   return uvec4(words, floatBitsToUint(load(factors, block)), floatBitsToUint(offset));
 }
 
-/* The first or the second four of those weights. */
-vec4 weights_of(uvec4 levels, uint quad) {
+float factor_of(uvec4 levels) { return uintBitsToFloat(levels.z); }
+
+/* The first or the second four of those levels, less their offset. Converting integers is slow, so
+ * they become the low bits of 2^23. */
+vec4 centred_levels(uvec4 levels, uint quad) {
   const uint bits = HAS_NIBBLES ? 4u : 8u;
   const uint middle = HAS_SIGNS ? 1u << (bits - 1u) : 0u;
   const uint word = HAS_NIBBLES ? levels.x >> (quad * 16u) : quad == 0u ? levels.x : levels.y;
   const uint raised = word ^ (middle * (HAS_NIBBLES ? 0x1111u : 0x01010101u));
   const uvec4 fields = (uvec4(raised) >> (uvec4(0u, 1u, 2u, 3u) * bits)) & ((1u << bits) - 1u);
-  return (to_vec4(fields) - (uintBitsToFloat(levels.w) + float(middle))) * uintBitsToFloat(levels.z);
+  precise vec4 whole = floats_of_bits(fields | 0x4b000000u) - (8388608.0 + float(middle));
+  return TYPE(offsets) != 0u ? whole - uintBitsToFloat(levels.w) : whole;
 }
+
+vec4 weights_of(uvec4 levels, uint quad) { return centred_levels(levels, quad) * factor_of(levels); }
