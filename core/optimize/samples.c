@@ -88,6 +88,11 @@ static bool is_batch(const fer_document* document, const fer_port* port, int axi
   return found;
 }
 
+/* A decoder's cache starts empty, so that its mask is as long as its tokens. */
+static bool is_past_length(const char* name) {
+  return name != NULL && fer_text_matches("past*", name) && strchr(name, '+') == NULL;
+}
+
 static fer_dim guessed_size(const fer_port* port, int rank, int axis, int guess) {
   static const struct {
     fer_dim channels;
@@ -95,6 +100,9 @@ static fer_dim guessed_size(const fer_port* port, int rank, int axis, int guess)
     fer_dim last;
   } guesses[FER_SIZE_GUESSES] = {{3, 32, 32},   {4, 32, 32}, {1, 32, 32}, {3, 224, 224},
                                  {3, 256, 256}, {1, 1, 256}, {1, 1, 1}};
+  if (is_past_length(port->dim_names[axis]) && rank > 2) {
+    return 0;
+  }
   if (port->is_hint ? rank >= 3 && axis == 0 : rank >= 4 && axis == 1) {
     return guesses[guess].channels;
   }

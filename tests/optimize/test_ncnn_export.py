@@ -11,10 +11,15 @@ from tests.support.optimizing import run_onnxruntime
 IMAGE = (4, 6, 6)
 
 
-@pytest.mark.parametrize(
-    "declare", [True, pytest.param(False, marks=pytest.mark.slow)], ids=["declared", "undeclared"]
-)
-@pytest.mark.parametrize("name", CASES)
+def forms():
+    """Only the first case of each layer is quick."""
+    firsts = {name.partition("-")[0]: name for name in reversed(CASES)}.values()
+    for name in CASES:
+        yield pytest.param(name, True, marks=[pytest.mark.slow] * (name not in firsts))
+        yield pytest.param(name, False, marks=pytest.mark.slow)
+
+
+@pytest.mark.parametrize(("name", "declare"), list(forms()))
 def test_a_layer_means_the_same_in_both_exports(name, declare, tmp_path):
     net = CASES[name]
     feeds = net.feeds()

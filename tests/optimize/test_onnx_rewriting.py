@@ -294,7 +294,8 @@ def test_random_graphs_keep_their_answers_in_onnx_runtime(seeds, tmp_path):
         for feeds in all_feeds:
             pairs = zip(run_reference(written, feeds), run_reference(model, feeds), strict=True)
             for actual, expected in pairs:
-                scale = max(1, np.abs(expected[np.abs(expected) < 1e30]).max(initial=0))
+                sizes = np.abs(expected, dtype=np.float64)
+                scale = max(1, sizes[sizes < 1e30].max(initial=0))
                 assert_same(actual, expected, rtol=1e-4, atol=1e-4 * scale, label=f"seed {seed}")
 
 

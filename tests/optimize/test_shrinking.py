@@ -144,6 +144,16 @@ def test_a_bound_that_cannot_hold_fails_and_writes_nothing(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_decoder_is_compared_with_an_empty_cache(tmp_path):
+    nodes = [node("Concat", "past x", "all", axis=1), node("Add", "all mask", "masked")]
+    lengths = {"x": "length", "past": "past_length", "mask": "past_length + length"}
+    inputs = {name: (np.float32, ["batch", length, 16]) for name, length in lengths.items()}
+    model = make_model(
+        [*nodes, node("MatMul", "masked w", "y")], inputs, "y", {"w": random(16, 16)}
+    )
+    assert 0 < optimized(model, tmp_path, weights="int8").report.error < 0.02
+
+
 def test_inputs_that_cannot_be_guessed_are_asked_for(tmp_path):
     model = make_model(
         [node("Reshape", "x dims", "y")], {"x": (np.float32, ["n"])}, "y", {"dims": [7, 11]}
