@@ -35,6 +35,7 @@ SCHEDULERS = {
         "one-step": (LEADING | {"skip_prk_steps": True}, 1),
         "two-steps": (TRAILING | {"skip_prk_steps": True}, 2),
         "velocity": (VELOCITY | {"skip_prk_steps": True, "timestep_spacing": "linspace"}, 7),
+        "left-over-keys": (ZERO_SNR | THRESHOLDS | {"clip_sample": True}, 6),
         "runge-kutta": (TRAILING | {"set_alpha_to_one": True}, 7),
     },
     "EulerDiscreteScheduler": {
@@ -42,6 +43,7 @@ SCHEDULERS = {
         "xl": (LEADING, 50),
         "turbo": (TRAILING, 1),
         "karras": (KARRAS, 7),
+        "left-over-keys": (STABLE | THRESHOLDS | {"use_lu_lambdas": True}, 6),
         "bounded": (KARRAS | {"sigma_min": 0.1, "sigma_max": 10.0}, 7),
         "exponential": (LEADING | {"use_exponential_sigmas": True}, 7),
         "velocity": (VELOCITY | {"final_sigmas_type": "sigma_min"}, 6),
@@ -52,7 +54,7 @@ SCHEDULERS = {
         "stable": (LEADING, 50),
         "turbo": (TRAILING, 4),
         "velocity": (VELOCITY, 6),
-        "karras-left-over": (KARRAS, 6),
+        "left-over-keys": (KARRAS | {"final_sigmas_type": "sigma_min"}, 6),
     },
     "DPMSolverMultistepScheduler": {
         "defaults": ({}, 8),
@@ -63,6 +65,7 @@ SCHEDULERS = {
         "to-least": (TRAILING | {"final_sigmas_type": "sigma_min"}, 16),
         "few-to-least": (STABLE | {"final_sigmas_type": "sigma_min"}, 6),
         "exponential": (STABLE | {"use_exponential_sigmas": True}, 7),
+        "left-over-keys": (STABLE | {"clip_sample": True}, 6),
         "lu": (STABLE | {"use_lu_lambdas": True}, 7),
         "heun": (VELOCITY | {"solver_type": "heun"}, 7),
         "first-order": (THRESHOLDS | {"solver_order": 1}, 7),

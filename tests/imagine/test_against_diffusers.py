@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from onnxruntime.quantization import QuantType, quantize_dynamic
+from onnxruntime.transformers.optimizer import FusionOptions, optimize_model
 from PIL import Image
 
 import ferrule
@@ -61,6 +62,27 @@ def test_a_chinese_model_in_8_bits_runs_in_the_memory_that_it_asks_for(exports, 
         Pipeline(folder, device, memory_limit=1).generate(**request)
     picture = Pipeline(folder, device, memory_limit=caught.value.needed).generate(**request)
     assert difference(picture, Image.open(exports / "taiyi.png")).mean() < 8
+
+
+def test_a_folder_that_ferrule_has_shrunk_gives_nearly_the_same_picture(exports, tmp_path):
+    ferrule.optimize_folder(exports / "sdxl", tmp_path / "int8", weights="int8", compare=False)
+    picture = Pipeline(tmp_path / "int8").generate(**cases.PICTURES["sdxl"])
+    assert difference(picture, Image.open(exports / "sdxl.png")).mean() < 8
+
+
+def test_onnx_runtimes_fused_operators_give_the_same_picture(exports, tmp_path):
+    folder = shutil.copytree(exports / "sd1", tmp_path / "fused")
+    operators = set()
+    for part, kind in [("unet", "unet"), ("vae_decoder", "vae")]:
+        path = str(folder / part / "model.onnx")
+        options = FusionOptions(kind)
+        options.enable_attention = False  # That fusion raises a TypeError under NumPy 2.4.
+        fused = optimize_model(path, kind, optimization_options=options, opt_level=0)
+        fused.save_model_to_file(path)
+        operators |= {node.op_type for node in fused.nodes()}
+    assert {"GroupNorm", "NhwcConv"} <= operators
+    picture = Pipeline(folder).generate(**cases.PICTURES["sd1"])
+    assert difference(picture, Image.open(exports / "sd1.png")).max() <= 1
 
 
 def test_a_repository_of_pytorch_weights_gets_the_export_command():

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -10,6 +11,8 @@ from PIL import Image
 from ferrule.cli import main
 from tests.imagine import toy
 from tests.imagine.toy import difference, expected_picture
+from tests.runtime.test_plugins import EXAMPLE, GEGLU, build
+from tests.support import node
 
 
 @pytest.fixture(autouse=True)
@@ -49,6 +52,20 @@ def test_a_failure_comes_before_the_first_step(folder, flags, message, capsys):
     assert message in errors
     assert "denoising" not in errors
     assert os.listdir() == []
+
+
+def test_a_plugin_supplies_an_operator_of_any_part(folder, tmp_path, capsys):
+    encoder = toy.text_encoder()
+    encoder.graph.node[0].output[0] = "rows"
+    encoder.graph.node.append(node("Concat", "rows rows", "pairs", axis=-1))
+    encoder.graph.node.append(node(GEGLU, "pairs", "last_hidden_state"))
+    toy.put(folder / "text_encoder/model.onnx", encoder)
+    command = ["imagine", str(folder), "a cat", "--steps", "2"]
+    assert main(command) == 1
+    assert re.search(f"text_encoder: .*{GEGLU}", capsys.readouterr().err, re.DOTALL)
+    plugin = build(tmp_path, (EXAMPLE / "geglu_plugin.c").read_text())
+    assert main([*command, "--plugin", str(plugin)]) == 0
+    assert os.listdir() == ["out.png"]
 
 
 def test_a_missing_extra_is_named(folder, monkeypatch, capsys):

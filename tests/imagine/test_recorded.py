@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.models import vocabulary
 from ferrule.imagine._config import Config
-from ferrule.imagine._sampling import SCHEDULERS, scheduler_name
+from ferrule.imagine._sampling import make_scheduler, scheduler_name
 from ferrule.imagine._tokenizer import Tokenizer
 from tests.imagine import cases, toy
 
@@ -27,7 +27,7 @@ TOKENIZERS = {
 def test_each_scheduler_matches_diffusers(class_name, name):
     values, steps = cases.SCHEDULERS[class_name][name]
     config = Config(Path("scheduler_config.json"), values | {"_class_name": class_name})
-    scheduler = SCHEDULERS[scheduler_name(config, None, None)](config, steps)
+    scheduler = make_scheduler(scheduler_name(config, None, None), config, steps)
     samples = list(scheduler.run(cases.predict, cases.drawer(0, cases.SAMPLE_SHAPE)))
     assert len(samples) == steps
     assert samples[-1].dtype == np.float32

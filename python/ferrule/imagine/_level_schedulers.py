@@ -34,6 +34,8 @@ class LevelScheduler(Scheduler):
 class Euler(LevelScheduler):
     """Karras et al., "Elucidating the Design Space of Diffusion-Based Generative Models"."""
 
+    foreign_keys: tuple[str, ...] = ("use_lu_lambdas",)
+
     def __init__(self, config: Config, steps: int) -> None:
         super().__init__(config, steps)
         config.choice("interpolation_type", ["linear"], "linear")
@@ -43,14 +45,12 @@ class Euler(LevelScheduler):
         spacing = _noise.spacing_of(config, "linspace")
         timesteps = _noise.spaced_timesteps(config, spacing, steps, len(trained))
         levels = _noise.levels_at(timesteps, trained)
-        if (respaced := self.respace(config, levels)) is not None:
+        respaced = _noise.respaced_levels(config, levels[0], levels[-1], steps)
+        if respaced is not None:
             timesteps, levels = _noise.timesteps_at(respaced, trained), respaced
         self.timesteps = timesteps.tolist()
         self.levels = [*levels.tolist(), _noise.final_level(config, trained)]
         self._first_spread = _spread(self.levels[0]) if spacing == "leading" else self.levels[0]
-
-    def respace(self, config: Config, levels: Array) -> Array | None:
-        return _noise.respaced_levels(config, levels[0], levels[-1], self.steps)
 
     def run(self, predict: Predict, draw: Draw) -> Iterator[Array]:
         sample = self._first_spread * draw()
@@ -66,8 +66,13 @@ class Euler(LevelScheduler):
 class EulerAncestral(Euler):
     """Each step removes more noise than Euler's, and makes up for it with fresh noise."""
 
-    def respace(self, config: Config, levels: Array) -> None:
-        """Diffusers' has no such settings, and passes over those that another scheduler left."""
+    foreign_keys = (
+        *Euler.foreign_keys,
+        "use_karras_sigmas",
+        "use_exponential_sigmas",
+        "use_beta_sigmas",
+        "final_sigmas_type",
+    )
 
     def next_noise(self, noise: Array, level: float, next_level: float, draw: Draw) -> Array:
         kept = next_level / level
@@ -77,6 +82,7 @@ class EulerAncestral(Euler):
 class DpmSolver(LevelScheduler):
     """Lu et al., "DPM-Solver++", algorithm 2, and its stochastic form."""
 
+    foreign_keys = ("clip_sample",)
     MANY_STEPS = 15
 
     def __init__(self, config: Config, steps: int) -> None:

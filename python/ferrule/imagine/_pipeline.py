@@ -26,7 +26,7 @@ from ferrule.imagine._decoder import Decoder, Sides
 from ferrule.imagine._denoiser import Conditions, Denoiser
 from ferrule.imagine._folder import Folder
 from ferrule.imagine._part import Part, Setting, log
-from ferrule.imagine._sampling import SCHEDULERS, is_distilled, scheduler_name
+from ferrule.imagine._sampling import is_distilled, make_scheduler, scheduler_name
 from ferrule.imagine._scheduler import Scheduler
 from ferrule.imagine._text import TextEncoder, conditions_of
 
@@ -153,9 +153,8 @@ class Pipeline:
         _check_numbers(guidance, seed)
         texts = self._texts(prompt, negative, guidance)
         sides = self._sides(self.size if size is None else size)
-        scheduler = SCHEDULERS[self.scheduler](
-            self._scheduler_config, self.steps if steps is None else steps
-        )
+        steps = self.steps if steps is None else steps
+        scheduler = make_scheduler(self.scheduler, self._scheduler_config, steps)
         progress = progress or (lambda stage, done, total: None)
         with self._lock:
             plan = self._plan(sides, len(texts) or 1)
@@ -192,10 +191,8 @@ class Pipeline:
                 f"size: a side must be a positive multiple of {self._scale}, got {width}x{height}"
             )
         sides = (height // self._scale, width // self._scale)
-        if any(
-            fixed not in (None, side)
-            for fixed, side in zip(self._denoiser.fixed_sides, sides, strict=True)
-        ):
+        fixed_height, fixed_width = self._denoiser.fixed_sides
+        if sides != (fixed_height or sides[0], fixed_width or sides[1]):
             raise ArgumentError(
                 f"size: the model was exported for {self.size[0]}x{self.size[1]} alone, "
                 f"got {width}x{height}"

@@ -38,6 +38,12 @@ def scheduler_name(config: Config, indexed_class: str | None, wanted: str | None
     return _NAMES_BY_CLASS[named]
 
 
+def make_scheduler(name: str, config: Config, steps: int) -> Scheduler:
+    kind = SCHEDULERS[name]
+    values = {key: value for key, value in config.values.items() if key not in kind.foreign_keys}
+    return kind(Config(config.path, values), steps)
+
+
 def is_distilled(config: Config) -> bool:
     """Whether the model was distilled for a few steps without guidance, as Turbo was.
 

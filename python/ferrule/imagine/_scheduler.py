@@ -19,8 +19,9 @@ Draw = Callable[[], Array]
 class Scheduler(ABC):
     """Takes noise to a clean sample. Keys and their defaults are those of diffusers."""
 
-    clips_by_default: bool | None = None
-    """None for a scheduler that never clips."""
+    clips_by_default = False
+    foreign_keys: tuple[str, ...] = ()
+    """What a config may have kept from another scheduler, and diffusers' class passes over."""
 
     def __init__(self, config: Config, steps: int) -> None:
         self.steps = steps
@@ -32,9 +33,7 @@ class Scheduler(ABC):
         self._thresholds = config.flag("thresholding")
         self._quantile = config.number("dynamic_thresholding_ratio", 0.995)
         self._largest_threshold = config.number("sample_max_value", 1.0)
-        clips = self.clips_by_default is not None and config.flag(
-            "clip_sample", self.clips_by_default
-        )
+        clips = config.flag("clip_sample", self.clips_by_default)
         self._bound = config.number("clip_sample_range", 1.0) if clips else math.inf
 
     @abstractmethod

@@ -19,8 +19,9 @@ class TextEncoder:
     def __init__(self, folder: Folder, suffix: str, setting: Setting, is_xl: bool) -> None:
         self.part = Part(folder, f"text_encoder{suffix}", setting)
         self._tokenizer = Tokenizer(folder.path / f"tokenizer{suffix}")
-        self._ids = next(iter(self.part.inputs), "input_ids")
-        self._ids = "input_ids" if "input_ids" in self.part.inputs else self._ids
+        if not self.part.inputs:
+            raise ModelError(f"{self.part.path} should take tokens")
+        self._ids = "input_ids" if "input_ids" in self.part.inputs else next(iter(self.part.inputs))
         self.part.refuse_other_inputs(
             [self._ids, "attention_mask", "token_type_ids", "position_ids"]
         )

@@ -79,6 +79,7 @@ class Pndm(TimestepScheduler):
     """
 
     ends_clean_by_default = False
+    foreign_keys = ("clip_sample", "thresholding", "rescale_betas_zero_snr")
     RUNGE_KUTTA_STEPS = 3
     # Adams and Bashforth's weights for one to four outputs, the latest first.
     WEIGHTS = ((1,), (3, -1), (23, -16, 5), (55, -59, 37, -9))
