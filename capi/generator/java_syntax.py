@@ -28,7 +28,7 @@ PUBLIC_RECORDS = {
     "vulkan_device_info": "VulkanHandles",
     "vulkan_range_info": "VulkanRange",
 }
-PRIVATE_ENUMERATIONS = {"attribute_type", "status"}
+PRIVATE_ENUMERATIONS = {"attribute_type", "status", "weight_format"}
 # These are only lent to a callback, so Java holds them as plain addresses.
 LENT_HANDLES = {"op_call"}
 RENAMED = {**PUBLIC_RECORDS, "dtype": "DataType", "precision_mode": "Precision"}
