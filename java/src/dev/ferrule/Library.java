@@ -7,6 +7,7 @@ import java.nio.file.Files;
 import java.util.Locale;
 
 /** Loads the native libraries: from a folder that the user names, the jar, or the system. */
+@SuppressWarnings("restricted") // Newer compilers warn of any loading of a native library.
 final class Library {
   private static final String FOLDER_PROPERTY = "ferrule.library.path";
   private static final String GLUE = "libferrule_jni.so";
