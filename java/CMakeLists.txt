@@ -14,7 +14,8 @@ set_target_properties(ferrule_jni PROPERTIES INSTALL_RPATH "$ORIGIN")
 if(ANDROID)
   # The NDK has its own jni.h. Newer phones load only libraries that are aligned to 16 KB pages.
   foreach(library ferrule ferrule_jni)
-    target_link_options(${library} PRIVATE "LINKER:-z,max-page-size=16384" "LINKER:--gc-sections")
+    target_link_options(${library} PRIVATE "LINKER:-z,max-page-size=16384"
+                        "LINKER:--gc-sections,--pack-dyn-relocs=android")
   endforeach()
 elseif(EXISTS "${FERRULE_JDK}/include/jni.h")
   target_include_directories(ferrule_jni SYSTEM PRIVATE "${FERRULE_JDK}/include"
