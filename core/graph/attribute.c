@@ -76,7 +76,7 @@ void fer_node_remove_attribute(fer_node* node, const char* name) {
   for (fer_attribute** link = &node->attributes; *link != NULL; link = &(*link)->next) {
     if (fer_text_equal((*link)->name, name)) {
       *link = (*link)->next;
-      node->analysed = false;
+      fer_node_touch(node);
       return;
     }
   }
@@ -93,7 +93,7 @@ fer_status fer_node_put_attribute(fer_module* module, fer_node* node,
   fer_node_remove_attribute(node, copy->name);
   copy->next = node->attributes;
   node->attributes = copy;
-  node->analysed = false;
+  fer_node_touch(node);
   return FER_OK;
 }
 

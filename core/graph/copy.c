@@ -122,7 +122,7 @@ fer_status fer_node_inline(fer_node* node, fer_graph* body, const fer_use* argum
     fer_node_unlink(moved);
     fer_graph_insert(node->graph, node, moved);
     moved->place = moved->place != NULL ? moved->place : node->place;
-    moved->analysed = false;
+    fer_node_touch(moved);
   }
   for (int index = 0; index < body->output_count; index++) {
     if (fer_node_output(node, index) != NULL) {

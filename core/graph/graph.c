@@ -29,6 +29,7 @@ void fer_module_free(fer_module* module) {
 
 fer_status fer_graph_new(fer_module* module, int input_count, int output_count,
                          fer_graph** out_graph) {
+  module->graph_count++;
   fer_graph* graph = NULL;
   FER_TRY(fer_arena_new(&module->arena, 1, &graph));
   FER_TRY(fer_arena_new(&module->arena, input_count, &graph->inputs));
@@ -89,7 +90,7 @@ void fer_use_set(fer_use* use, fer_edge* edge) {
     edge->use_count++;
   }
   if (use->node != NULL) {
-    use->node->analysed = false;
+    fer_node_touch(use->node);
   }
 }
 
@@ -140,7 +141,15 @@ fer_status fer_node_new(fer_module* module, const char* type, const char* name, 
   return FER_OK;
 }
 
+void fer_node_touch(fer_node* node) {
+  node->analysed = false;
+  if (node->graph != NULL) {
+    node->graph->module->edit_count++;
+  }
+}
+
 void fer_graph_insert(fer_graph* graph, fer_node* before, fer_node* node) {
+  graph->module->edit_count++;
   node->graph = graph;
   node->next = before;
   node->previous = before != NULL ? before->previous : graph->last;
@@ -154,6 +163,7 @@ void fer_node_unlink(fer_node* node) {
     *(node->previous != NULL ? &node->previous->next : &graph->first) = node->next;
     *(node->next != NULL ? &node->next->previous : &graph->last) = node->previous;
     node->graph = NULL;
+    graph->module->edit_count++;
   }
 }
 
@@ -181,7 +191,7 @@ fer_status fer_node_set_input(fer_node* node, int index, fer_edge* edge) {
 
 void fer_node_set_output(fer_node* node, int index, fer_edge* edge) {
   node->outputs[index] = edge;
-  node->analysed = false;
+  fer_node_touch(node);
   if (edge != NULL) {
     edge->producer = node;
   }

@@ -79,7 +79,9 @@ typedef struct fer_module {
   fer_graph* main;
   fer_edge* edges;
   size_t edge_count;
-  size_t node_count; /* ever created */
+  size_t node_count;  /* ever created */
+  size_t graph_count; /* ever created */
+  size_t edit_count;  /* grows with each edit of a graph's nodes */
 } fer_module;
 
 struct fer_graph {
@@ -131,6 +133,9 @@ void fer_use_set(fer_use* use, fer_edge* edge);
 /* A node in no graph yet, with NULL inputs and outputs. Its domain is `type` up to the last dot. */
 FER_MUST_CHECK fer_status fer_node_new(fer_module* module, const char* type, const char* name,
                                        int input_count, int output_count, fer_node** out_node);
+
+/* Has analysis visit `node` again. */
+void fer_node_touch(fer_node* node);
 
 /* Inserts `node` before `before`, or at the end if that is NULL. */
 void fer_graph_insert(fer_graph* graph, fer_node* before, fer_node* node);

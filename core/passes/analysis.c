@@ -17,7 +17,7 @@ typedef struct visit {
 static void unsettle_readers(const fer_edge* edge) {
   for (const fer_use* use = edge->uses; use != NULL; use = use->next) {
     if (use->node != NULL) {
-      use->node->analysed = false;
+      fer_node_touch(use->node);
     }
   }
 }

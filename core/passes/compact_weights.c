@@ -152,7 +152,7 @@ fer_status fer_fuse_compact_weights(const fer_compiler* compiler, fer_graph* gra
     if ((fer_node_is(node, "Cast") || expands_weights(node)) && node->outputs[0]->use_count == 0) {
       fer_node_remove(node);
     } else if (expands_weights(node)) {
-      node->analysed = false;
+      fer_node_touch(node);
     }
   }
   return FER_OK;

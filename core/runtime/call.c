@@ -69,7 +69,7 @@ fer_status fer_call_run_directly(fer_call* call, const fer_kernel* kernel) {
   if (call->scratch_size > 0) {
     FER_TRY(fer_pool_acquire(call->context->pool, call->scratch_size, FER_FOR_SCRATCH, &scratch));
   }
-  call->scratch = scratch.memory;
+  fer_call_set_scratch(call, scratch.memory);
   const fer_status status = kernel->run(call);
   fer_pool_release(call->context->pool, &scratch);
   return status;

@@ -126,7 +126,7 @@ static fer_status run_on_host(fer_plan* plan, const fer_room* room, fer_value* c
   }
   for (size_t index = 0; index < plan->call_count; index++) {
     fer_planned_call* planned = &plan->calls[index];
-    planned->call.scratch = room->scratch.memory;
+    fer_call_set_scratch(&planned->call, room->scratch.memory);
     FER_TRY(run_fenced(room, planned->step, &planned->call));
   }
   return FER_OK;

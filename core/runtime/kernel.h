@@ -97,6 +97,11 @@ void fer_call_reads_part(fer_call* call);
 
 /* ---- During reshape ---- */
 
+/* Scratch is never NULL during a run, so that a kernel may add an offset of 0 to an empty one. */
+static inline void fer_call_set_scratch(fer_call* call, void* memory) {
+  call->scratch = memory != NULL ? memory : call;
+}
+
 /* Adds room for `count` items to the scratch, and gives its aligned offset there. Fails on
  * overflow. */
 FER_MUST_CHECK fer_status fer_call_reserve_scratch(fer_call* call, int64_t count, size_t item_size,
