@@ -15,7 +15,13 @@ from pathlib import Path
 
 SHARD_COUNT = 96
 RUNS_PER_TURN = 3000
-FLAGS = ["-max_len=8192", "-timeout=60", "-rss_limit_mb=3000", "-print_final_stats=1"]
+FLAGS = [
+    "-max_len=8192",
+    "-timeout=60",
+    "-rss_limit_mb=3000",
+    "-print_final_stats=1",
+    "-print_funcs=0",
+]
 
 
 def deal(seeds, folder):
