@@ -1,4 +1,6 @@
 /* Checks a node against the signature in its operator's row; op.h gives the notation. */
+#include "core/ops/signature.h"
+
 #include <string.h>
 
 #include "core/ops/rules.h"
@@ -22,6 +24,28 @@ static word next_word(const char** position) {
     *position = text + strcspn(text, " ");
   }
   return result;
+}
+
+static int most_operands(const char* words) {
+  int count = 0;
+  for (word each = next_word(&words); each.size > 0; each = next_word(&words)) {
+    if (each.repeats) {
+      return FER_MAX_ARITY;
+    }
+    count++;
+  }
+  return count;
+}
+
+void fer_drop_spare_operands(fer_node* node) {
+  const int inputs = node->capture_count > 0 ? FER_MAX_ARITY : most_operands(node->op->inputs);
+  while (node->input_count > inputs && node->inputs[node->input_count - 1].edge == NULL) {
+    node->input_count--;
+  }
+  const int outputs = most_operands(node->op->outputs);
+  while (node->output_count > outputs && node->outputs[node->output_count - 1] == NULL) {
+    node->output_count--;
+  }
 }
 
 static bool word_is(const word* self, const char* text) {

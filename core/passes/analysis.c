@@ -5,6 +5,7 @@
 #include "core/formats/onnx/reader.h"
 #include "core/ops/infer.h"
 #include "core/ops/rules.h"
+#include "core/ops/signature.h"
 
 typedef struct visit {
   const fer_compiler* compiler;
@@ -272,6 +273,7 @@ static fer_status analyse_node(visit* self) {
     }
     FER_TRY(find_op(self));
   }
+  fer_drop_spare_operands(node);
   FER_TRY(begin_inference(self));
   FER_TRY(fer_op_check_signature(node->op, &self->inference));
   if (self->compiler->optimize) {

@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/base/object.h"
 #include "core/base/platform.h"
 #include "tests/support/check.h"
 #include "tests/support/image_model.h"
