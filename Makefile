@@ -98,6 +98,7 @@ clean:
 # Testing. With `DRIVERS=`, the tests use the machine's own GPU drivers.
 
 DRIVERS ?= $(if $(filter Linux-x86_64,$(shell uname -s)-$(shell uname -m)),$(PYTHON) cmake/drivers.py)
+PYTEST := $(PYTHON) -m pytest --numprocesses $(JOBS) --maxprocesses 4 --dist loadfile
 
 test: lint test-c test-python test-sanitize
 test-more: interop-demo test-install test-slow test-thread test-allocations test-arm64 test-java test-wasm
@@ -123,10 +124,10 @@ test-allocations:
 
 # These tests compile many shaders and run each briefly, so lavapipe need not optimise them.
 test-python: build $(call tools,test)
-	GALLIVM_PERF=nopt $(DRIVERS) $(PYTHON) -m pytest $(ARGS)
+	GALLIVM_PERF=nopt $(DRIVERS) $(PYTEST) $(ARGS)
 
 test-slow: build $(call tools,test) $(call tools,demo) $(call tools,ray) $(call tools,peers)
-	$(DRIVERS) $(PYTHON) -m pytest -m slow $(ARGS)
+	$(DRIVERS) $(PYTEST) -m slow $(ARGS)
 
 test-install: build wheel sdist sdk $(call tools,test)
 	$(PYTHON) -m pytest -m install tests/packaging $(ARGS)
