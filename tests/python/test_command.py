@@ -86,7 +86,8 @@ def test_bench_profiles_each_node(text_of, json_of):
     assert first["ts"] + first["dur"] <= second["ts"]
 
 
-def test_devices_start_with_the_cpu(json_of):
+def test_devices_start_with_the_cpu(json_of, monkeypatch):
+    monkeypatch.delenv("VK_LOADER_LAYERS_ENABLE")  # They print a greeting.
     assert json_of("devices")["devices"][0]["name"] == "cpu"
     command = [sys.executable, "-m", "ferrule", "devices"]
     assert subprocess.check_output(command, text=True).startswith("cpu: ")
