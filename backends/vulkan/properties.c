@@ -83,7 +83,7 @@ static fer_status choose_matrix_size(fer_vulkan* self, fer_gpu_limits* limits) {
   uint32_t count = MOST_MATRIX_SHAPES;
   for (uint32_t index = 0; index < count; index++) {
     shapes[index] = (VkCooperativeMatrixPropertiesKHR){
-        .sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR};
+        .sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR, .scope = VK_SCOPE_DEVICE_KHR};
   }
   FER_TRY(FER_VULKAN_CALL(self, GetPhysicalDeviceCooperativeMatrixPropertiesKHR,
                           self->handles.physical, &count, shapes));

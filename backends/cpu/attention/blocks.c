@@ -283,7 +283,9 @@ fer_status fer_attention_plan(fer_call* call, fer_attention_job* job) {
   job->worker_floats =
       (block_room(geometry) * (geometry->size + padded(geometry->value_size) + TILE_QUERIES)) +
       (2L * BLOCK_QUERIES);
-  return fer_call_reserve_scratch(call, job->worker_floats, (size_t)threads * sizeof(float),
+  /* Room for all threads, so that none is added when a growing cache comes to be shared. */
+  const size_t workers = (size_t)fer_threads_count(call->threads);
+  return fer_call_reserve_scratch(call, job->worker_floats, workers * sizeof(float),
                                   &job->scratch_offset);
 }
 
