@@ -155,6 +155,12 @@ fer_dim fer_dim_add(fer_symbols* symbols, fer_dim a, fer_dim b) {
 }
 
 fer_dim fer_dim_subtract(fer_symbols* symbols, fer_dim a, fer_dim b) {
+  const form* whole = is_expression(symbols, a) ? &expression_of(symbols, a)->form : NULL;
+  for (int index = 0; whole != NULL && whole->operation == SUM && index < 2; index++) {
+    if (whole->factors[index] == b) {
+      return whole->factors[1 - index];
+    }
+  }
   return fer_dim_add(symbols, a, fer_dim_multiply(symbols, b, -1));
 }
 
