@@ -181,7 +181,7 @@ lint-python: build $(call tools,lint) $(call tools,test) $(call tools,demo)
 	MYPYPATH=$(BUILD)/package:capi:cmake mypy $(BUILD)/package/ferrule $(TYPED_PYTHON)
 
 lint-tidy: build $(call tools,lint)
-	@printf '%s\n' $(or $(FILES),$(filter-out %.h %.inc java/% js-wasm/%,$(C_FILES))) \
+	@printf '%s\n' $(or $(FILES),$(filter-out %.h %.inc java/% js-wasm/% core/base/wasm/%,$(C_FILES))) \
 	  | xargs -P $(JOBS) -n 1 clang-tidy -p $(BUILD) --quiet --extra-arg=-fno-caret-diagnostics \
 	                           "--extra-arg=-I$(CURDIR)/capi/include"
 

@@ -11,7 +11,7 @@ file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DI
      core/*.c backends/*.c backends/*.cpp backends/*.cc)
 set(simd_sources ${engine_sources})
 list(FILTER simd_sources INCLUDE REGEX "^backends/cpu/simd/")
-list(FILTER engine_sources EXCLUDE REGEX "^backends/cpu/simd/")
+list(FILTER engine_sources EXCLUDE REGEX "^(backends/cpu/simd|core/base/wasm)/")
 
 if(FERRULE_ONEDNN STREQUAL "off")
   list(FILTER engine_sources EXCLUDE REGEX "^backends/cpu/onednn/")

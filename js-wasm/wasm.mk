@@ -82,4 +82,4 @@ format-wasm: js-wasm/node_modules/.package-lock.json
 
 lint-wasm: wasm $(call tools,lint)
 	cd js-wasm && $(WITH_NODE) prettier --check . && $(WITH_NODE) eslint .
-	clang-tidy -p build/wasm --quiet js-wasm/native/*.c
+	clang-tidy -p build/wasm --quiet js-wasm/native/*.c core/base/wasm/*.c

@@ -232,7 +232,6 @@ void fer_session_return_workspace(fer_session* session, fer_workspace* workspace
 }
 
 fer_model* fer_session_model(const fer_session* session) { return session->usual.program->model; }
-fer_pool* fer_session_pool(const fer_session* session) { return session->pool; }
 const fer_port* fer_session_outputs(const fer_session* session) { return session->outputs; }
 
 const fer_carries* fer_session_carries(const fer_session* session) {

@@ -15,7 +15,6 @@ fer_status fer_session_new(fer_model* model, const fer_config* config, fer_sessi
 
 /* Both are borrowed. The session's inputs are the model's. */
 fer_model* fer_session_model(const fer_session* session);
-fer_pool* fer_session_pool(const fer_session* session);
 
 /* The model's outputs, with what analysis has added to their declared types. */
 const fer_port* fer_session_outputs(const fer_session* session);

@@ -1,7 +1,9 @@
 /* The calls that take callbacks. A context is a number that the host has given a JavaScript object,
  * and each kind of callback is one import. */
 #include "ferrule.h"
-#include "js-wasm/native/host.h"
+
+#define HOST_IMPORT(name) __attribute__((import_module("host"), import_name(#name)))
+#define HOST_EXPORT(name) __attribute__((export_name(#name)))
 
 HOST_IMPORT(release) void host_release(void* context);
 HOST_IMPORT(watch) int32_t host_watch(void* context);

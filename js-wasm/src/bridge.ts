@@ -5,7 +5,7 @@ import { ArgumentError, OutOfMemoryError } from "./errors.js";
 /** The address of one kind of native object. */
 export type Handle<Kind> = number & { readonly kind: Kind };
 
-/** What js-wasm/native exports beside the C API. */
+/** What the module's own C exports beside the C API. */
 export interface HostExports {
   __stack_pointer: { value: number };
   allocate(size: number): number;

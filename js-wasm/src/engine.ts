@@ -57,7 +57,7 @@ export class Engine extends native.Native {
     return engine;
   }
 
-  /** What js-wasm/native imports. Addresses arrive as signed numbers. */
+  /** What the module imports. Addresses arrive as signed numbers. */
   private static imports(engine: () => Engine): WebAssembly.ModuleImports {
     const find = (context: number) => engine().contexts.get(context);
     const step = (body: () => void) => engine().attempt(Status.operator_failed, body);

@@ -6,7 +6,7 @@
 #include <sys/utsname.h>
 
 #include "core/base/environment.h"
-#include "js-wasm/native/host.h"
+#include "core/base/wasm/host.h"
 
 enum { UNLOCKED, LOCKED, CONTENDED };
 enum { NOT_BEGUN, BEGUN, FINISHED };

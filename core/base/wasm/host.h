@@ -1,6 +1,6 @@
 /* What the module and its JavaScript host ask of each other, beside the C API. */
-#ifndef FERRULE_JS_WASM_NATIVE_HOST_H_
-#define FERRULE_JS_WASM_NATIVE_HOST_H_
+#ifndef FERRULE_CORE_BASE_WASM_HOST_H_
+#define FERRULE_CORE_BASE_WASM_HOST_H_
 
 #include <stdatomic.h>
 #include <stdint.h>

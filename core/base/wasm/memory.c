@@ -5,7 +5,7 @@
 #include "core/base/checked.h"
 #include "core/base/platform.h"
 #include "core/base/pool.h"
-#include "js-wasm/native/host.h"
+#include "core/base/wasm/host.h"
 
 enum {
   PAGE_SIZE = 1 << 16,

@@ -5,7 +5,7 @@
 
 #include "core/base/platform.h"
 #include "core/base/threads.h"
-#include "js-wasm/native/host.h"
+#include "core/base/wasm/host.h"
 
 enum { STACK_SIZE = 1 << 20 };
 enum { IDLE, RUNNING, RETURNED };
