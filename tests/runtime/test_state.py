@@ -176,10 +176,8 @@ def test_a_token_allocates_nothing_and_moves_no_cache(form):
         assert session.memory()["cpu"].allocations == allocations
         state.truncate(599)
         cache_bytes = state["past.key"].nbytes
-        assert [each.op for each in run.profile() if each.bytes > cache_bytes] in (
-            ["ferrule.Append", "ferrule.Append", attention]
-            for attention in ("Attention", "ferrule.Attention")
-        )
+        readers = [each.op for each in run.profile() if each.bytes > cache_bytes]
+        assert readers in (["Attention"], ["ferrule.Attention"])
 
 
 def test_streams_of_different_lengths_take_turns_and_threads():
