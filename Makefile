@@ -19,7 +19,7 @@ TYPED_PYTHON := benchmarks capi cmake examples java
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: bench-interop interop-demo record-abi sdist sdk test-install
-.PHONY: bench-gpu bench-memory bench-decoding bench-diffusion fuzz test-allocations
+.PHONY: fail-each-allocation bench-gpu bench-memory bench-decoding bench-diffusion fuzz test-allocations
 .PHONY: build demo bench wheel format clean operator-table test test-more test-c test-sanitize \
         test-thread test-python test-slow test-arm64 emulate-arm64 lint lint-format lint-tidy lint-python lint-generated
 
@@ -105,7 +105,8 @@ test-more: interop-demo test-install test-slow test-thread test-allocations test
 
 test-c: $(BUILD)/build.ninja
 	cmake --build $(BUILD) -j $(JOBS) --target $(or $(ONLY),ferrule_tests)
-	$(DRIVERS) ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error $(if $(ONLY),-R '^$(ONLY)$$')
+	$(DRIVERS) ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error \
+	  $(if $(ONLY),-R '^$(ONLY)$$') $(if $(EXCEPT),-E '$(EXCEPT)')
 
 interop-demo: $(BUILD)/build.ninja $(call tools,test)
 	@cmake --build $(BUILD) -j $(JOBS) --target interop_demo >&2
@@ -116,11 +117,14 @@ test-sanitize:
 	@.ci/sanitized address,undefined $(MAKE) test-c PRESET=sanitize
 
 test-thread:
-	@.ci/sanitized thread $(MAKE) test-c PRESET=thread
+	@.ci/sanitized thread $(MAKE) test-c PRESET=thread EXCEPT=failing_allocations
 
 test-allocations:
-	@.ci/sanitized address,undefined sh -c '$(MAKE) test-c PRESET=sanitize ONLY=runtime_test_failing_allocations \
-	  && build/sanitize/tests/runtime_test_failing_allocations --all'
+	@.ci/sanitized address,undefined $(MAKE) fail-each-allocation PRESET=sanitize
+
+fail-each-allocation: $(BUILD)/build.ninja
+	cmake --build $(BUILD) -j $(JOBS) --target runtime_test_failing_allocations
+	$(BUILD)/tests/runtime_test_failing_allocations --all
 
 # These tests compile many shaders and run each briefly, so lavapipe need not optimise them.
 test-python: build $(call tools,test)

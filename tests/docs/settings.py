@@ -111,6 +111,7 @@ def optimize():
 
 
 SETTINGS = {
+    "command": diffusion,
     "custom-operators": custom_operators,
     "devices": devices,
     "diffusion": diffusion,

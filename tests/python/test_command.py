@@ -120,7 +120,7 @@ def test_a_failure_is_one_message_and_exit_status_one(capsys, line, error, part)
 @pytest.mark.slow
 def test_the_demo_ranks_the_sentences_about_memory_first():
     lines = subprocess.check_output([sys.executable, REPOSITORY / "examples/demo.py"], text=True)
-    assert all("memory" in line for line in lines.splitlines()[1:3])
+    assert all("memory" in line for line in lines.splitlines()[-5:-3])
 
 
 def test_a_failure_on_guessed_sizes_points_to_the_shape_option(capsys):
