@@ -31,6 +31,16 @@ def _operators(graph):
             yield from _operators(attribute.g)
 
 
+def with_few_rows(seed):
+    """ZipMap allocates for each row, and each allocation is then failed in turn."""
+    model = onnx.load_from_string(seed)
+    if not any(node.op_type == "ZipMap" for node in model.graph.node):
+        return seed
+    for port in model.graph.input:
+        port.type.tensor_type.shape.dim[0].dim_param = "3"
+    return model.SerializeToString()
+
+
 def one_for_each_operator(seeds):
     """Prefers small models with an input, which are not folded away at load."""
     chosen = {}
@@ -44,7 +54,7 @@ def one_for_each_operator(seeds):
     for seed in sorted(models, key=cost):
         for operator in _operators(models[seed]):
             chosen.setdefault(operator, seed)
-    return list(dict.fromkeys(chosen[operator] for operator in sorted(chosen)))
+    return list(dict.fromkeys(with_few_rows(chosen[operator]) for operator in sorted(chosen)))
 
 
 def ncnn_models():
