@@ -1,5 +1,7 @@
 /* The calls that take callbacks. A context is a number that the host has given a JavaScript object,
  * and each kind of callback is one import. */
+#include <stddef.h>
+
 #include "ferrule.h"
 
 #define HOST_IMPORT(name) __attribute__((import_module("host"), import_name(#name)))
