@@ -31,7 +31,8 @@ def java_class(name, page, parameters):
     return f"{imports(JAVA_PACKAGES)}final class {name} {{\n{method}\n}}\n"
 
 
-def test_java_examples_compile_and_run(libraries, models, tmp_path):
+def test_java_examples_compile_and_run(libraries, models, tmp_path, monkeypatch):
+    monkeypatch.delenv("VK_LOADER_LAYERS_ENABLE")  # They print a greeting.
     on_a_phone = "android.content.Context context, android.graphics.Bitmap bitmap"
     (tmp_path / "Phone.java").write_text(java_class("Phone", "android.md", on_a_phone))
     desktop = java_class("Desktop", "java.md", "String[] arguments")
