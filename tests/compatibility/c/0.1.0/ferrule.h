@@ -473,6 +473,8 @@ typedef int32_t fer_precision_mode;
 #define FER_PRECISION_BF16 2
 /* The quickest that the device has. */
 #define FER_PRECISION_FAST 3
+/* As FP32, and a model's own float16 and bfloat16 values are held as float32 too. */
+#define FER_PRECISION_UPCAST 4
 
 /* Whose kernels compute convolutions and matrix products on the CPU. */
 typedef int32_t fer_cpu_kernels;
@@ -621,6 +623,8 @@ typedef struct fer_model_info {
   const char* producer_version;
   /* The documentation of its graph. */
   const char* graph_description;
+  /* The files that it has its weights in, besides its own. */
+  uint64_t data_file_count;
 } fer_model_info;
 
 /* An input or an output. */
@@ -718,6 +722,9 @@ FER_API fer_status fer_model_get_opset(fer_model* model, uint64_t index, const c
 FER_API fer_status fer_model_get_property(fer_model* model, uint64_t index, const char** out_key,
                                           const char** out_value);
 
+/* Gives the real path of one of the files that the model has its weights in. */
+FER_API fer_status fer_model_get_data_file(fer_model* model, uint64_t index, const char** out_path);
+
 /* Lists, as data, the problems for which `fer_session_create` would refuse the model with these
  * options. The report is empty if there are none. `options` may be NULL. The caller releases
  * `*out_report`. May block. */
@@ -812,7 +819,7 @@ typedef struct fer_placement_info {
 /* The memory that one run needs, in bytes. */
 typedef struct fer_estimate_info {
   uint64_t struct_size;
-  /* The sum of the next four. A limit of this size suffices. */
+  /* The sum of the next four. A limit of this size suffices on each device. */
   uint64_t total;
   /* The graph and its plans. */
   uint64_t graph;
@@ -1229,6 +1236,122 @@ FER_API fer_status fer_op_call_split(fer_op_call* call, int64_t count, int64_t i
 
 /* In `run`, fails with `FER_CANCELLED` if the run should stop. Return that status. */
 FER_API fer_status fer_op_call_check_cancelled(fer_op_call* call);
+
+/* ==== Optimising models ======================================================================= */
+
+/* An optimiser folds, cleans and fuses a model, may shrink its weights, and writes it as
+ * standard ONNX or as an ncnn model. Before the file appears, it is read again and compared with
+ * its source. */
+
+/* How weights are stored. */
+typedef int32_t fer_weight_format;
+/* In the type that the source has. */
+#define FER_WEIGHTS_UNCHANGED 0
+/* As halves. */
+#define FER_WEIGHTS_FP16 1
+/* As 8-bit integers with scales. */
+#define FER_WEIGHTS_INT8 2
+/* As 4-bit integers with scales. */
+#define FER_WEIGHTS_INT4 3
+
+/* A model, the settings for optimising it, and the last result. For one thread at a time. */
+typedef struct fer_optimizer fer_optimizer;
+FER_API void fer_optimizer_retain(fer_optimizer* optimizer);
+FER_API void fer_optimizer_release(fer_optimizer* optimizer);
+
+/* What was written. Its strings last until the optimiser writes again or is released. */
+typedef struct fer_optimization_info {
+  uint64_t struct_size;
+  /* The bytes in the source's files. */
+  uint64_t source_size;
+  /* The bytes that were written. */
+  uint64_t size;
+  /* The source's nodes or layers, without constants. */
+  uint64_t source_node_count;
+  /* The result's, with those that expand its weights. */
+  uint64_t node_count;
+  /* The bytes that a run of the source needs on the CPU; 0 if not known. */
+  uint64_t source_memory;
+  /* The same for the result. */
+  uint64_t memory;
+  /* The weights that were to be shrunk. */
+  uint64_t weight_count;
+  /* The norm of an output's difference over the norm of that output, at worst. */
+  double error;
+  /* The largest difference in any value. */
+  double largest_difference;
+  /* The lowest cosine similarity of any output. */
+  double cosine;
+  /* Why those three were not measured; empty if they were. */
+  const char* not_compared;
+  /* The file with the weights; empty if they are in the model's own. */
+  const char* data_path;
+  /* The version of ONNX's operators; 0 for ncnn. */
+  int32_t opset;
+} fer_optimization_info;
+
+/* How one weight was stored. */
+typedef struct fer_weight_info {
+  uint64_t struct_size;
+  /* The name of a node that reads it. */
+  const char* layer;
+  /* Its format. */
+  fer_weight_format format;
+  /* Whether it was kept more precise for the sake of the bound on the error. */
+  int32_t raised;
+} fer_weight_info;
+
+/* Called on the writing thread, at least once for each stage. Returns whether to stop with
+ * `FER_CANCELLED`. */
+typedef int32_t (*fer_progress_callback)(void* context, const char* stage, uint64_t done,
+                                         uint64_t total);
+
+/* Of `options`, it uses the threads, the custom operators and the CPU's allocator. `options` may
+ * be NULL. The caller releases `*out_optimizer`. */
+FER_API fer_status fer_optimizer_create(fer_model* model, fer_options* options,
+                                        fer_optimizer** out_optimizer);
+
+/* Fixes the shape of the input `name`, and with it the dimensions of other inputs that have the
+ * same names. With one size, `name` may be that of a dimension. Writing checks it against the
+ * model. */
+FER_API fer_status fer_optimizer_fix_shape(fer_optimizer* optimizer, const char* name,
+                                           const int64_t* shape, uint64_t shape_count);
+
+/* Has float32 weights stored as halves, unless they become integers. */
+FER_API fer_status fer_optimizer_set_fp16(fer_optimizer* optimizer, int32_t enabled);
+
+/* Has the weights of layers stored as `FER_WEIGHTS_INT8` or `FER_WEIGHTS_INT4`, or unchanged
+ * again. `block_size` weights share a scale: a multiple of 16, or 0 for all those of a channel. */
+FER_API fer_status fer_optimizer_set_weights(fer_optimizer* optimizer, fer_weight_format format,
+                                             uint64_t block_size);
+
+/* Keeps the most sensitive weights more precise until the result's `error` is at most this. If
+ * none can be, writing fails with `FER_UNSUPPORTED`. The default is infinity. */
+FER_API fer_status fer_optimizer_set_max_error(fer_optimizer* optimizer, double max_error);
+
+/* Has ONNX weights written to a second file, as they always are when one cannot hold them. */
+FER_API fer_status fer_optimizer_set_external_data(fer_optimizer* optimizer, int32_t enabled);
+
+/* Sets whether both models are run, as they are by default, and the seed of their inputs. */
+FER_API fer_status fer_optimizer_set_comparison(fer_optimizer* optimizer, int32_t enabled,
+                                                uint64_t seed);
+
+/* Gives an input for the comparison, in place of a seeded one. It is copied. */
+FER_API fer_status fer_optimizer_set_input(fer_optimizer* optimizer, uint64_t index,
+                                           fer_value* value);
+
+/* Has `progress` called while writing. NULL removes it. `progress` may be NULL. */
+FER_API fer_status fer_optimizer_set_progress(fer_optimizer* optimizer,
+                                              fer_progress_callback progress, void* context);
+
+/* Writes an ncnn model if `path` ends in `.param`, and else ONNX. `path` may be the source's. A
+ * failure leaves all files as they were. May block. */
+FER_API fer_status fer_optimizer_write(fer_optimizer* optimizer, const char* path,
+                                       fer_optimization_info* out_info);
+
+/* Tells how one weight was last written. */
+FER_API fer_status fer_optimizer_get_weight(fer_optimizer* optimizer, uint64_t index,
+                                            fer_weight_info* out_info);
 
 /* A plug-in is a shared library that defines `ferrule_plugin_register`, and adds its operators
  * there. It links to nothing: it calls Ferrule through `api`, which lasts as long as the
