@@ -140,6 +140,7 @@ def largest_live_set(model: onnx.ModelProto, feeds: Feeds) -> int:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
+    options.log_severity_level = 3
     values = onnxruntime.InferenceSession(opened.SerializeToString(), options).run(names, feeds)
     sizes = {name: value.nbytes for name, value in zip(names, values, strict=True)}
     changes = np.zeros(len(nodes) + 2, np.int64)

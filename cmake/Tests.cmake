@@ -10,7 +10,8 @@ string(REPLACE "," "+" sanitizer_list "${FERRULE_SANITIZERS}")
 add_library(ferrule_test_support STATIC EXCLUDE_FROM_ALL ${support_sources})
 target_link_libraries(ferrule_test_support PUBLIC ferrule_capi ferrule_engine)
 target_compile_definitions(ferrule_test_support PUBLIC FER_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
-                           FER_SANITIZED=$<BOOL:${sanitizer_list}>)
+                           FER_SANITIZED=$<BOOL:${sanitizer_list}>
+                           FER_EMULATED=$<BOOL:${CMAKE_CROSSCOMPILING}>)
 
 foreach(source IN LISTS test_sources)
   string(REGEX REPLACE "^tests/(.*)\\.c$" "\\1" name "${source}")

@@ -305,8 +305,8 @@ int main(void) {
   RUN(a_reservation_holds_while_others_compete);
   RUN(a_cancelled_run_ends_either_way_and_can_be_reused);
   RUN(handles_are_released_in_any_order_from_any_thread);
-  /* The sanitizers' own runtimes do not survive a fork beside running threads. */
-  if (!FER_SANITIZED) {
+  /* Neither the sanitizers' own runtimes nor qemu survive a fork beside running threads. */
+  if (!(FER_SANITIZED | FER_EMULATED)) {
     RUN(a_child_runs_though_other_threads_were_inside);
   }
   return 0;
