@@ -69,18 +69,19 @@ def test_a_product_takes_its_weights_and_its_epilogue(form, rows, transposed):
 
 @every_form
 @pytest.mark.parametrize(
-    ("side", "attributes"),
+    ("side", "outputs", "attributes"),
     [
-        (16, {"pads": [1] * 4}),
-        (7, {"strides": [2, 2]}),
-        (1, {"dilations": [40] * 2, "pads": [40] * 4}),
+        (16, 70, {"pads": [1] * 4}),
+        (27, 118, {"pads": [1] * 4}),
+        (7, 70, {"strides": [2, 2]}),
+        (1, 70, {"dilations": [40] * 2, "pads": [40] * 4}),
     ],
-    ids=["winograd", "direct", "plain"],
+    ids=["winograd", "winograd-in-cache", "direct", "plain"],
 )
-def test_a_convolution_takes_its_weights(form, side, attributes):
-    source, constants = stored((70, 53, 3, 3), form, 0)
+def test_a_convolution_takes_its_weights(form, side, outputs, attributes):
+    source, constants = stored((outputs, 53, 3, 3), form, 0)
     nodes = [source, node("Conv", "x w b", "c", **attributes), node("Relu", "c", "y")]
-    left = operators(nodes, {"x": random(1, 53, side, side)}, constants | {"b": random(70)})
+    left = operators(nodes, {"x": random(1, 53, side, side)}, constants | {"b": random(outputs)})
     assert [op for op in left if op not in ("Transpose", "Reshape")] == ["CompactConvolution"]
 
 

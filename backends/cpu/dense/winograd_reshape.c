@@ -13,6 +13,7 @@ enum {
   KEPT_BLOCK_TILES = 24,
   BLOCK_TILES = 64,
   FEWEST_BLOCK_TILES = 24,
+  FEW_THREADS = 4,
   /* Costs, in multiply-adds of one vector. */
   TILE_TRANSFORM_COST = 400,
   FILTER_TRANSFORM_COST = 140,
@@ -23,13 +24,29 @@ static bool is_plain_three(const fer_window_axis* axis) {
   return axis->kernel == 3 && axis->stride == 1 && axis->dilation == 1;
 }
 
-static fer_filter_method method_for(const fer_convolution* geometry, bool is_compact) {
+static int64_t tile_count(const fer_convolution* geometry) {
+  const fer_plane plane = fer_plane_of(&geometry->window);
+  return geometry->batch * fer_tiles_along(&plane.down) * fer_tiles_along(&plane.across);
+}
+
+/* Transforming in the cache needs wide strips and tall blocks, which must be nearly full and enough
+ * for the threads. The methods round differently, so up to FEW_THREADS threads choose alike. */
+static bool fills_slices(const fer_convolution* geometry, int threads) {
+  const int64_t width = FER_SIMD_SELECT(fer_winograd)->slice_width;
+  const int64_t strips = fer_divide_up(geometry->output_channels, width);
+  const int64_t blocks = tile_count(geometry) / FEWEST_BLOCK_TILES;
+  const bool are_full = 4 * strips * width <= 5 * geometry->output_channels;
+  return are_full && blocks * strips >= fer_max(threads, FEW_THREADS);
+}
+
+static fer_filter_method method_for(const fer_convolution* geometry, bool is_compact, int threads) {
   const bool in_registers = FER_SIMD_SELECT(fer_winograd)->multiply_group != NULL;
   const int64_t side = in_registers ? LARGEST_KEPT_SIDE : LARGEST_KEPT_SIDE / 2;
   if (!is_compact && geometry->input_channels * geometry->output_channels <= side * side) {
     return FER_FILTERS_KEPT;
   }
-  return in_registers ? FER_FILTERS_IN_REGISTERS : FER_FILTERS_IN_CACHE;
+  const bool in_cache = !in_registers || fills_slices(geometry, threads);
+  return in_cache ? FER_FILTERS_IN_CACHE : FER_FILTERS_IN_REGISTERS;
 }
 
 static int64_t width_for(fer_filter_method method, int64_t outputs) {
@@ -37,7 +54,7 @@ static int64_t width_for(fer_filter_method method, int64_t outputs) {
   if (method == FER_FILTERS_KEPT) {
     return fer_strip_width(outputs);
   }
-  return method == FER_FILTERS_IN_CACHE ? FER_SLICE_VECTORS * lanes : lanes;
+  return method == FER_FILTERS_IN_CACHE ? FER_SIMD_SELECT(fer_winograd)->slice_width : lanes;
 }
 
 /* Both costs are for one input channel and one vector of output channels. */
@@ -47,11 +64,10 @@ bool fer_winograd_pays(const fer_convolution* geometry) {
       !is_plain_three(&plane.across)) {
     return false;
   }
-  const double tiles =
-      (double)(geometry->batch * fer_tiles_along(&plane.down) * fer_tiles_along(&plane.across));
+  const double tiles = (double)tile_count(geometry);
   const double transforms = (TILE_TRANSFORM_COST / (double)geometry->input_channels) +
                             (TILE_TRANSFORM_COST / (double)geometry->output_channels);
-  const fer_filter_method method = method_for(geometry, false);
+  const fer_filter_method method = method_for(geometry, false, 1);
   const double filters = method == FER_FILTERS_IN_REGISTERS
                              ? GROUP_TRANSFORM_COST * ceil(tiles / FER_GROUP_TILES)
                              : FILTER_TRANSFORM_COST;
@@ -164,9 +180,9 @@ fer_status fer_winograd_reshape(fer_call* call, fer_winograd_plan* plan) {
   const int threads = fer_useful_threads(call);
   call->label = "builtin:winograd";
   plan->plane = fer_plane_of(&geometry->window);
-  plan->tiles =
-      geometry->batch * fer_tiles_along(&plan->plane.down) * fer_tiles_along(&plan->plane.across);
-  plan->method = method_for(geometry, call->inputs[FER_WEIGHTS_INPUT].dtype != FER_FLOAT32);
+  plan->tiles = tile_count(geometry);
+  plan->method =
+      method_for(geometry, call->inputs[FER_WEIGHTS_INPUT].dtype != FER_FLOAT32, threads);
   plan->slice = slice_for(plan, geometry->input_channels);
   FER_TRY(pack(call, geometry, plan));
   plan->partition = partition_tiles(plan, plan->tiles, threads);

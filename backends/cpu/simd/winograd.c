@@ -211,9 +211,18 @@ static void multiply_group(const fer_tile_group* group) {
     multiply_rows(group, FER_GROUP_TILES);
   }
 }
-#define MULTIPLIERS multiply_group, NULL
+#define MULTIPLY_GROUP multiply_group
 #else
-enum { WIDTH = FER_SLICE_VECTORS * FER_LANES, UNROLLED = 4, FETCH_AHEAD = 512 };
+#define MULTIPLY_GROUP NULL
+#endif
+
+enum {
+  MOST_TILES = 6,
+  VECTORS = FER_VECTOR_REGISTERS >= 32 ? 4 : 2,
+  WIDTH = VECTORS * FER_LANES,
+  UNROLLED = 4,
+  FETCH_AHEAD = 512,
+};
 
 /* The way through the tiles of one position. */
 typedef struct sweep {
@@ -236,6 +245,19 @@ FER_INLINE void fetch(uintptr_t address, bool soon) {
   }
 }
 
+FER_INLINE void add_channel(fer_vector* sums, const float* patches, int64_t tile_step,
+                            const float* filters, int tiles) {
+  fer_vector filter[VECTORS];
+#pragma GCC unroll 4
+  for (int j = 0; j < VECTORS; j++) {
+    filter[j] = fer_vector_load(filters + (j * FER_LANES));
+  }
+#pragma GCC unroll 24
+  for (int at = 0; at < VECTORS * tiles; at++) {
+    sums[at] = add_scaled(sums[at], patches[at / VECTORS * tile_step], filter[at % VECTORS]);
+  }
+}
+
 FER_INLINE void add_products(sweep* self, fer_vector* sums, int tiles) {
   const float* filters = self->filters;
   const int64_t step = self->tile_step;
@@ -251,11 +273,7 @@ FER_INLINE void add_products(sweep* self, fer_vector* sums, int tiles) {
       } else if (k == 1 || tiles * UNROLLED > LINE_FLOATS) {
         fetch(next_patches + (k / 2 * LINE_FLOATS * sizeof(float)), true);
       }
-      const fer_vector filter[] = {fer_vector_load(filters), fer_vector_load(filters + FER_LANES)};
-#pragma GCC unroll 12
-      for (int at = 0; at < 2 * tiles; at++) {
-        sums[at] = add_scaled(sums[at], patches[(at / 2 * step) + k], filter[at % 2]);
-      }
+      add_channel(sums, patches + k, step, filters, tiles);
     }
     next_patches += tiles * UNROLLED * sizeof(float);
   }
@@ -264,24 +282,24 @@ FER_INLINE void add_products(sweep* self, fer_vector* sums, int tiles) {
 
 FER_INLINE void multiply_tiles(sweep* self, int64_t count, int tiles) {
   for (int64_t done = 0; done < count; done++) {
-    fer_vector sums[2 * FER_SLICE_TILES];
+    fer_vector sums[VECTORS * MOST_TILES];
     float* to = self->sums;
-#pragma GCC unroll 12
-    for (int at = 0; at < 2 * tiles; at++) {
+#pragma GCC unroll 24
+    for (int at = 0; at < VECTORS * tiles; at++) {
       sums[at] = fer_vector_zero();
-      if (at % 2 == 0) {
+      if (at * FER_LANES % LINE_FLOATS == 0) {
         __builtin_prefetch(to + (at * FER_LANES));
       }
     }
     add_products(self, sums, tiles);
     if (self->adds) {
-#pragma GCC unroll 12
-      for (int at = 0; at < 2 * tiles; at++) {
+#pragma GCC unroll 24
+      for (int at = 0; at < VECTORS * tiles; at++) {
         sums[at] += fer_vector_load(to + (at * FER_LANES));
       }
     }
-#pragma GCC unroll 12
-    for (int at = 0; at < 2 * tiles; at++) {
+#pragma GCC unroll 24
+    for (int at = 0; at < VECTORS * tiles; at++) {
       fer_vector_store(to + (at * FER_LANES), sums[at]);
     }
     self->patches += tiles * self->tile_step;
@@ -299,12 +317,12 @@ DEFINE_TILES(4)
 DEFINE_TILES(5)
 DEFINE_TILES(6)
 
-static void (*const multipliers[FER_SLICE_TILES + 1])(sweep* self, int64_t count) = {
+static void (*const multipliers[MOST_TILES + 1])(sweep* self, int64_t count) = {
     NULL, multiply_1, multiply_2, multiply_3, multiply_4, multiply_5, multiply_6};
 
 /* The tiles are dealt evenly into as few runs as hold them. */
 static void multiply_slice(const fer_tile_slice* slice) {
-  const int runs = ((int)slice->tiles + FER_SLICE_TILES - 1) / FER_SLICE_TILES;
+  const int runs = ((int)slice->tiles + MOST_TILES - 1) / MOST_TILES;
   const int shorter = (int)slice->tiles / runs;
   const int longer_runs = (int)slice->tiles % runs;
   const int channels = ((int)slice->channels + UNROLLED - 1) / UNROLLED * UNROLLED;
@@ -332,8 +350,6 @@ static void multiply_slice(const fer_tile_slice* slice) {
     }
   }
 }
-#define MULTIPLIERS NULL, multiply_slice
-#endif
 
 FER_INLINE void finish_channels(const float* sums, int64_t position_step, fer_patch tile,
                                 fer_tile_results results, int64_t channel, int64_t count) {
@@ -398,5 +414,5 @@ static void transform_sums(const float* sums, int64_t position_step, const fer_p
   }
 }
 
-const fer_winograd_routines FER_SIMD(fer_winograd) = {transform_patch, transform_filters,
-                                                      transform_sums, MULTIPLIERS};
+const fer_winograd_routines FER_SIMD(fer_winograd) = {
+    transform_patch, transform_filters, transform_sums, MULTIPLY_GROUP, multiply_slice, WIDTH};

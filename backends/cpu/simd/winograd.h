@@ -43,10 +43,8 @@ typedef struct fer_tile_group {
   float* sums;           /* [positions][FER_GROUP_TILES][one vector] */
 } fer_tile_group;
 
-enum { FER_SLICE_VECTORS = 2, FER_SLICE_TILES = 6 };
-
-/* The products of every position, for many tiles, a slice of the channels and FER_SLICE_VECTORS
- * vectors of outputs, whose floats are the width. */
+/* The products of every position, for many tiles, a slice of the channels and `slice_width`
+ * outputs. */
 typedef struct fer_tile_slice {
   int64_t tiles;
   int64_t channels;
@@ -76,10 +74,11 @@ typedef struct fer_winograd_routines {
   void (*transform_sums)(const float* sums, int64_t position_step, const fer_patch* tile,
                          const fer_tile_results* results);
 
-  /* These transform the filters as they use them, and one of them is NULL: the first does it in
-   * registers, and where those are too few the second does it in the cache. */
+  /* These transform the filters as they use them. The first does it in registers, again for each
+   * group, and is NULL where those are too few. The second does it once, in the cache. */
   void (*multiply_group)(const fer_tile_group* group);
   void (*multiply_slice)(const fer_tile_slice* slice);
+  int slice_width;
 } fer_winograd_routines;
 
 FER_SIMD_DECLARE(fer_winograd_routines, fer_winograd);
