@@ -8,6 +8,7 @@ import onnx
 import ferrule
 from benchmarks import memory_cases
 from benchmarks.models.catalogue import MODELS
+from benchmarks.models.inputs import Feeds
 from benchmarks.models.sources import ModelUnavailableError
 from benchmarks.workloads import THE_TEN
 
@@ -37,6 +38,12 @@ def print_resident() -> None:
     row("After each 1,000 of 5,000 image sizes", ", ".join(map(mebibytes, marks)))
 
 
+def over_live_set_of_file(activations: int, model: onnx.ModelProto, feeds: Feeds) -> str:
+    if any(each.HasField("g") for node in model.graph.node for each in node.attribute):
+        return "-"
+    return f"{activations / memory_cases.largest_live_set(model, feeds):.2f}"
+
+
 def print_models() -> None:
     heading(
         "Model",
@@ -60,7 +67,7 @@ def print_models() -> None:
             f"{found.estimate.total / found.peak:.3f}",
             mebibytes(found.activations),
             f"{found.activations / found.estimate.largest_live_set:.2f}",
-            f"{found.activations / memory_cases.largest_live_set(onnx.load(path), feeds):.2f}",
+            over_live_set_of_file(found.activations, onnx.load(path), feeds),
             found.steady_allocations,
         )
 

@@ -14,7 +14,8 @@ GRAPHS_IN_A_TEST = 50
 def assert_close(actual, expected, label):
     assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype), label
     # A mask's huge values must not hide errors in the others.
-    usual = np.abs(expected[np.abs(expected) < 1e30].astype(np.float64))
+    sizes = np.abs(expected.astype(np.float64))
+    usual = sizes[sizes < 1e30]
     tolerance = 1e-4 * max(1.0, usual.max(initial=0))
     np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=tolerance, err_msg=label)
 
