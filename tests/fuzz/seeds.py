@@ -19,6 +19,7 @@ LARGEST_SEED = 6000
 SEEDS_PER_KIND = 6
 # Smaller inputs of reals may be scales or bounds, whose values matter.
 SMALLEST_MADE_UP = 6
+NCNN_MAGIC = b"7767517"
 
 _counts = {}
 
@@ -68,7 +69,7 @@ class _RecordingSession(ferrule.Session):
     def run(self, feeds, *arguments, **options):
         outputs = super().run(feeds, *arguments, **options)
         source, self._source = self._source, None
-        if source is not None:
+        if source is not None and not source.startswith(NCNN_MAGIC):
             _keep(source, feeds)
         return outputs
 
