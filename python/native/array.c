@@ -35,13 +35,20 @@ static bool wrap_array(PyObject* array, fer_dtype dtype, fer_tensor** out_tensor
   return true;
 }
 
+/* An array that was unpickled has a copy of NumPy's own instance. */
+static bool is_dtype(PyObject* dtype, fer_dtype code) {
+  PyObject* known = numpy_dtypes[code];
+  return known != NULL && Py_TYPE(known) == Py_TYPE(dtype) &&
+         PyObject_RichCompareBool(known, dtype, Py_EQ) == 1;
+}
+
 fer_tensor* glue_try_wrap_array(PyObject* object) {
   if ((PyObject*)Py_TYPE(object) != array_type) {
     return NULL;
   }
   PyObject* dtype = PyObject_GetAttr(object, dtype_attribute);
   fer_dtype code = FER_DTYPE_FLOAT32;
-  while (code < NUMPY_DTYPE_END && numpy_dtypes[code] != dtype) {
+  while (dtype != NULL && code < NUMPY_DTYPE_END && !is_dtype(dtype, code)) {
     code++;
   }
   fer_tensor* tensor = NULL;

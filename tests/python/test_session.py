@@ -27,6 +27,12 @@ def test_outputs_are_fresh_writable_arrays_in_the_models_order(adder):
     assert_array_equal(second["negated"], -2 * X, strict=True)
 
 
+@pytest.mark.parametrize("dtype", ["<f4", ">f4"])
+def test_an_unpickled_array_is_read_in_its_own_byte_order(adder, dtype):
+    x = pickle.loads(pickle.dumps(X.astype(dtype)))
+    assert_array_equal(ferrule.Session(adder).run({"x": x})["y"], Y, strict=True)
+
+
 def test_a_subset_of_outputs_applies_to_that_run_alone(adder):
     session = ferrule.Session(adder)
     assert list(session.run({"x": X}, outputs=["negated"])) == ["negated"]
