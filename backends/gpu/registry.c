@@ -35,7 +35,6 @@ const fer_pass fer_gpu_passes[] = {
     fer_fuse_matmul_operands,
     fer_fuse_epilogues,
     fer_fuse_compact_weights,
-    fer_fuse_compact_weights,
     fer_fuse_norm_skips,
     fer_gpu_fuse_convolutions,
     fer_gpu_fuse_formulas,
