@@ -7,6 +7,7 @@
 #include "core/passes/arithmetic.h"
 #include "core/passes/compact_weights.h"
 #include "core/passes/linear.h"
+#include "core/passes/quantised.h"
 
 #ifdef FER_WITH_ONEDNN
 #include "backends/cpu/onednn/bfloat16.h"
@@ -36,9 +37,12 @@ static fer_status open_device(fer_pool* pool, int index, fer_device** out_device
 
 static const fer_pass passes[] = {
     // clang-format off
+    fer_unsign_levels,
+    fer_fuse_dequantised_operands,
     fer_fuse_integer_products,
     fer_fuse_norm_activations,
     fer_lay_out_channels_last,
+    fer_keep_bytes,
     fer_fuse_matmul_operands,
     fer_fuse_epilogues,
     fer_fuse_compact_weights,

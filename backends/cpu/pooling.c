@@ -1,4 +1,5 @@
-/* Pooling: a plain path for every case, and a vectorised one for float32 maxima and averages. */
+/* Pooling: a plain path for every case, and a vectorised one for float32 maxima and averages
+ * and 8-bit maxima. */
 #include "core/ops/pooling.h"
 
 #include <inttypes.h>
@@ -152,13 +153,32 @@ static fer_status plain_run(fer_call* call) {
 /* ---- The vectorised path ---- */
 
 static void set_box_axis(const fer_pooling* pooling, int axis, int64_t output, int64_t step,
-                         fer_pooling_box* box, float* divisor) {
+                         fer_pooling_box* box, int64_t* first, float* divisor) {
   const reach reach = reach_of(pooling, axis, output);
   const int box_axis = FER_BOX_RANK - pooling->window.rank + axis;
-  box->first += reach.first * step;
+  *first += reach.first * step;
   box->counts[box_axis] = reach.count;
   box->steps[box_axis] = reach.count > 1 ? step * pooling->window.axes[axis].dilation : 0;
   *divisor *= (float)reach.divisor;
+}
+
+static void pool_box(const fer_call* call, fer_pooling_box* box, int64_t first, float divisor,
+                     int64_t output) {
+  const fer_pooling* pooling = call->prepared;
+  const fer_pooling_routines* routines = FER_SIMD_SELECT(fer_box_pooling);
+  const fer_operand* x = &call->inputs[0];
+  if (x->dtype != FER_FLOAT32) {
+    box->first = (const uint8_t*)x->data + first;
+    routines->largest_bytes(box, x->dtype == FER_INT8, (uint8_t*)call->outputs[0].data + output);
+    return;
+  }
+  float* results = (float*)call->outputs[0].data + output;
+  box->first = (const float*)x->data + first;
+  if (pooling->mode == FER_POOLING_MAX) {
+    routines->largest(box, results);
+  } else {
+    routines->scaled_sum(box, divisor > 0 ? 1 / divisor : 0, results);
+  }
 }
 
 /* An item is a chunk of the channels of one row of outputs. */
@@ -166,7 +186,6 @@ static void pool_rows(void* context, int64_t begin, int64_t end, int worker) {
   (void)worker;
   const fer_call* call = context;
   const fer_pooling* pooling = call->prepared;
-  const fer_pooling_routines* routines = FER_SIMD_SELECT(fer_box_pooling);
   const fer_window_axis* axes = pooling->window.axes;
   const int last = pooling->window.rank - 1;
   const int64_t channels = adjacent_channels(pooling);
@@ -174,34 +193,34 @@ static void pool_rows(void* context, int64_t begin, int64_t end, int worker) {
   for (int64_t item = begin; item < end; item++) {
     const int64_t channel = (item % chunks) * CHANNEL_CHUNK;
     int64_t row = item / chunks;
-    float* results = (float*)call->outputs[0].data + (row * axes[last].output * channels) + channel;
-    fer_pooling_box row_box = {(const float*)call->inputs[0].data + channel, .counts = {1, 1, 1},
-                               .channels = fer_min(channels - channel, CHANNEL_CHUNK)};
+    const int64_t results = (row * axes[last].output * channels) + channel;
+    int64_t row_first = channel;
+    fer_pooling_box box = {.counts = {1, 1, 1},
+                           .channels = fer_min(channels - channel, CHANNEL_CHUNK)};
     float row_divisor = 1;
     int64_t step = channels * axes[last].input;
     for (int i = last - 1; i >= 0; i--) {
-      set_box_axis(pooling, i, row % axes[i].output, step, &row_box, &row_divisor);
+      set_box_axis(pooling, i, row % axes[i].output, step, &box, &row_first, &row_divisor);
       step *= axes[i].input;
       row /= axes[i].output;
     }
-    row_box.first += row * step;
+    row_first += row * step;
     for (int64_t output = 0; output < axes[last].output; output++) {
-      fer_pooling_box box = row_box;
+      int64_t first = row_first;
       float divisor = row_divisor;
-      set_box_axis(pooling, last, output, channels, &box, &divisor);
-      if (pooling->mode == FER_POOLING_MAX) {
-        routines->largest(&box, results + (output * channels));
-      } else {
-        routines->scaled_sum(&box, divisor > 0 ? 1 / divisor : 0, results + (output * channels));
-      }
+      set_box_axis(pooling, last, output, channels, &box, &first, &divisor);
+      pool_box(call, &box, first, divisor, results + (output * channels));
     }
   }
 }
 
 static bool can_vectorise(const fer_call* call) {
   const fer_pooling* pooling = call->prepared;
-  return call->inputs[0].dtype == FER_FLOAT32 && call->inputs[0].count > 0 &&
-         fer_call_output(call, 1) == NULL && pooling->mode != FER_POOLING_LP &&
+  const fer_dtype dtype = call->inputs[0].dtype;
+  const bool has_routine = dtype == FER_INT8 || dtype == FER_UINT8
+                               ? pooling->mode == FER_POOLING_MAX
+                               : dtype == FER_FLOAT32 && pooling->mode != FER_POOLING_LP;
+  return has_routine && call->inputs[0].count > 0 && fer_call_output(call, 1) == NULL &&
          pooling->window.rank >= 1 && pooling->window.rank <= FER_BOX_RANK;
 }
 

@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.models import agreement, inputs
 from benchmarks.models.agreement import Agreement
 from benchmarks.models.inputs import Feeds, picture, sound
-from benchmarks.models.sources import exported, hub, one_node, shared
+from benchmarks.models.sources import exported, hub, one_node, shared, statically_quantised
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,17 @@ minilm = partial(hub, "Xenova/all-MiniLM-L6-v2")
 kokoro = partial(hub, "onnx-community/Kokoro-82M-v1.0-ONNX")
 piper = partial(hub, "rhasspy/piper-voices")
 
+
+def quantised_classifier(name: str) -> Model:
+    path = partial(statically_quantised, name, inputs.imagenet)
+    return Model(path, inputs.imagenet, agreement.QUANTISED)
+
+
 MODELS = {
     "resnet50": Model(partial(exported, "resnet50"), inputs.imagenet),
     "mobilenetv2": Model(partial(exported, "mobilenetv2"), inputs.imagenet),
+    "resnet50-qdq": quantised_classifier("resnet50"),
+    "mobilenetv2-qdq": quantised_classifier("mobilenetv2"),
     "vit-base": Model(partial(exported, "vit-base"), inputs.imagenet),
     "bert-base": Model(partial(exported, "bert-base"), inputs.bert_tokens),
     "ddpm-unet": Model(partial(exported, "ddpm-unet"), inputs.noisy_picture),

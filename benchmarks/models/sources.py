@@ -2,9 +2,12 @@
 
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 
 from benchmarks.models.cache import cache_entry
+from benchmarks.models.inputs import Feeds
 from benchmarks.models.torch_environment import torch_python
 
 SHARED_MODELS = Path(__file__).resolve().parents[3] / "shared/models"
@@ -39,6 +42,23 @@ def exported(name: str) -> Path:
             script = Path(__file__).with_name("export.py")
             command = [str(python), "-I", "-W", "ignore", str(script), name, str(partial)]
             subprocess.run(command, check=True, stdout=sys.stderr)
+            partial.replace(path)
+    return path
+
+
+def statically_quantised(name: str, inputs: Callable[[], Feeds]) -> Path:
+    """An export in the QDQ form, from ONNX Runtime's quantiser with weights by channel."""
+    source = exported(name)
+    with cache_entry(f"models-{EXPORT_LEVEL}/{name}-qdq.onnx") as path:
+        if not path.exists():
+            from onnxruntime.quantization import quant_pre_process, quantize_static
+
+            print(f"Quantising {name} to {path}", file=sys.stderr)
+            partial = path.with_suffix(".partial.onnx")
+            samples = iter([inputs()])
+            reader = SimpleNamespace(get_next=lambda: next(samples, None))
+            quant_pre_process(source, partial, skip_symbolic_shape=True)
+            quantize_static(partial, partial, reader, per_channel=True)
             partial.replace(path)
     return path
 

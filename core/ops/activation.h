@@ -35,6 +35,10 @@ typedef struct fer_activation {
   float beta;
 } fer_activation;
 
+static inline bool fer_is_clamp(const fer_activation* activation) {
+  return activation->kind == FER_ACTIVATION_RELU || activation->kind == FER_ACTIVATION_CLIP;
+}
+
 /* The activation of an operator type ("Relu") with its default parameters; false if it is none. */
 bool fer_activation_named(const char* type, fer_activation* out_activation);
 

@@ -44,7 +44,9 @@ fer_status fer_convolution_of(const fer_node* node, fer_symbols* symbols, const 
       .channels_last = deconvolution || fer_node_is(node, "ferrule.Convolution") ||
                        fer_node_is(node, "ferrule.CompactConvolution") ||
                        fer_node_is(node, "ferrule.Bfloat16Convolution") ||
-                       fer_node_is(node, "ferrule.ConvolutionChain"),
+                       fer_node_is(node, "ferrule.ConvolutionChain") ||
+                       (fer_node_is(node, "ferrule.IntegerConv") &&
+                        fer_node_integer(node, "channels_last", 0) != 0),
       .planar_input = fer_node_integer(node, "planar_input", 0) != 0,
       .groups = groups,
       .batch = x->dims[0],

@@ -131,7 +131,7 @@ const fer_op fer_pooling_ops[] = {
      .detail = &(const pooling_kind){FER_POOLING_AVERAGE, true}},
     {"GlobalLpPool", "T", "T", FER_FLOATS, LP_ATTRIBUTES, .upgrade = upgrade_lp_pool,
      .shape = pooling_shape, .detail = &(const pooling_kind){FER_POOLING_LP, true}},
-    {"ferrule.Pooling", "T", "T", FER_FLOATS,
+    {"ferrule.Pooling", "T", "T", MAX_DTYPES,
      FER_WINDOW_ATTRIBUTES "ceil_mode:int count_include_pad:int kernel_shape:ints mode:string! "
                            "storage_order:int " LP_ATTRIBUTES,
      .shape = pooling_shape},

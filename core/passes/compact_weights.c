@@ -2,11 +2,12 @@
 
 #include "core/ops/compact.h"
 #include "core/ops/compose.h"
+#include "core/passes/quantised.h"
 
 /* Smaller weights are folded, and so stay open to every other rewrite. */
 enum { FEWEST_ELEMENTS = 1 << 15 };
 
-static bool expands_weights(const fer_node* node) {
+static bool expands_constant(const fer_node* node) {
   const bool dequantises = fer_node_is(node, "DequantizeLinear");
   if (!dequantises && !fer_node_is(node, "Cast")) {
     return false;
@@ -17,10 +18,13 @@ static bool expands_weights(const fer_node* node) {
     }
   }
   const fer_tensor* weights = fer_node_constant(node, 0);
-  const bool fits = dequantises ? fer_dtype_in(weights->dtype, FER_COMPACT_INTEGERS)
-                                : weights->dtype == FER_FLOAT16 &&
-                                      fer_edge_dtype(node->outputs[0]) == FER_FLOAT32;
-  return fits && fer_shape_count(&weights->shape) >= FEWEST_ELEMENTS;
+  return dequantises
+             ? fer_dtype_in(weights->dtype, FER_COMPACT_INTEGERS)
+             : weights->dtype == FER_FLOAT16 && fer_edge_dtype(node->outputs[0]) == FER_FLOAT32;
+}
+
+static bool expands_weights(const fer_node* node) {
+  return expands_constant(node) && fer_node_constant(node, 0)->count >= FEWEST_ELEMENTS;
 }
 
 static bool can_gather_first(const fer_node* gather, const fer_node* source) {
@@ -53,8 +57,12 @@ static bool is_only_weights(const fer_edge* edge, bool is_matrix) {
 }
 
 bool fer_awaits_compact_readers(const fer_node* node) {
-  return fer_node_output(node, 0) != NULL && expands_weights(node) &&
-         is_only_weights(node->outputs[0], fer_edge_shape(node->outputs[0])->rank == 2);
+  const fer_edge* output = fer_node_output(node, 0);
+  if (output == NULL || !expands_constant(node)) {
+    return false;
+  }
+  return expands_weights(node) ? is_only_weights(output, fer_edge_shape(output)->rank == 2)
+                               : fer_gives_quantised_weights(node);
 }
 
 /* ---- Gather ---- */
@@ -149,9 +157,9 @@ fer_status fer_fuse_compact_weights(const fer_compiler* compiler, fer_graph* gra
     }
   }
   for (fer_node* node = graph->last; node != NULL; node = node->previous) {
-    if ((fer_node_is(node, "Cast") || expands_weights(node)) && node->outputs[0]->use_count == 0) {
+    if ((fer_node_is(node, "Cast") || expands_constant(node)) && node->outputs[0]->use_count == 0) {
       fer_node_remove(node);
-    } else if (expands_weights(node)) {
+    } else if (expands_constant(node)) {
       fer_node_touch(node);
     }
   }

@@ -6,7 +6,8 @@
 #include "core/passes/passes.h"
 
 /* Whether `node` is such a one, and only gives the weights of MatMul, Gemm and Conv nodes or the
- * table of Gather nodes. It is then not folded, and waits for the two passes below. */
+ * table of Gather nodes. It is then not folded, and waits for the two passes below. So do
+ * small weights that may go to an integer product. */
 bool fer_awaits_compact_readers(const fer_node* node);
 
 /* Gathers rows first and expands those. It keeps to ONNX's operators. */

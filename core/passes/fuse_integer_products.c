@@ -2,6 +2,9 @@
  *
  *   MatMulInteger or ConvInteger -> [Add int32] -> Cast to float32 -> Mul -> [Add] -> [activation]
  *
+ * A product that gives floats already takes the last two. A QuantizeLinear joins too, if no
+ * activation other than Relu or Clip stands before it.
+ *
  * DynamicQuantizeLinear stays a node: it must see all of its input before the product can start,
  * and the products for Q, K and V share it.
  *
@@ -11,6 +14,8 @@
 #include "core/ops/activation.h"
 #include "core/ops/quantised/integer.h"
 #include "core/passes/linear.h"
+#include "core/passes/operands.h"
+#include "core/passes/quantised.h"
 
 typedef struct chain {
   fer_node* last;
@@ -70,6 +75,17 @@ static void take_activation(chain* self) {
   }
 }
 
+static void take_quantisation(chain* self, fer_builder* builder) {
+  fer_node* node = fer_joinable_reader(self->last);
+  fer_uniform_scaling scaling;
+  if ((self->activation.kind == FER_ACTIVATION_NONE || fer_is_clamp(&self->activation)) &&
+      fer_scales_uniformly(node, "QuantizeLinear", &scaling)) {
+    self->inputs[FER_INTEGER_OUTPUT_SCALE] = fer_node_input(node, 1);
+    self->inputs[FER_INTEGER_OUTPUT_ZERO] = fer_build_scalar(builder, scaling.dtype, scaling.zero);
+    self->last = node;
+  }
+}
+
 /* Gives false if the node is no integer product that could take in more. */
 static bool start_chain(fer_node* node, bool is_conv, chain* out_chain) {
   const fer_shape* result = fer_edge_shape(node->outputs[0]);
@@ -77,7 +93,8 @@ static bool start_chain(fer_node* node, bool is_conv, chain* out_chain) {
   if (result->rank < 1 || weight_rank < 2 || fer_node_attribute(node, "activation") != NULL) {
     return false;
   }
-  const int axis = is_conv ? 1 : result->rank - 1;
+  const bool is_planar = is_conv && fer_node_integer(node, "channels_last", 0) == 0;
+  const int axis = is_planar ? 1 : result->rank - 1;
   *out_chain = (chain){node, result->rank, axis, result->dims[axis], {0}, {0}};
   for (int index = 0; index < FER_INTEGER_INPUT_COUNT; index++) {
     out_chain->inputs[index] = fer_node_input(node, index);
@@ -98,10 +115,12 @@ static fer_status fuse(fer_node* node, bool is_conv) {
   }
   take_binary(&self, "Add", FER_INTEGER_BIAS);
   take_activation(&self);
+  fer_builder builder = fer_builder_before(node);
+  take_quantisation(&self, &builder);
   if (self.last == node) {
     return FER_OK;
   }
-  fer_builder builder = fer_builder_before(self.last);
+  builder.anchor = self.last;
   for (int slot = FER_INTEGER_WEIGHT_SCALE; is_conv && slot <= FER_INTEGER_BIAS; slot++) {
     if (self.inputs[slot] != NULL && fer_edge_shape(self.inputs[slot])->rank > 1) {
       self.inputs[slot] =
@@ -110,14 +129,14 @@ static fer_status fuse(fer_node* node, bool is_conv) {
   }
   fer_edge* result =
       fer_build_single(&builder, is_conv ? "ferrule.IntegerConv" : "ferrule.IntegerMatMul",
-                       self.inputs, FER_INTEGER_BIAS + 1);
+                       self.inputs, FER_INTEGER_INPUT_COUNT);
   FER_TRY(builder.status);
   fer_built(result)->name = node->name;
   fer_copy_attributes(&builder, fer_built(result), node);
   if (self.activation.kind != FER_ACTIVATION_NONE) {
     fer_set_fused_activation(&builder, fer_built(result), &self.activation);
   }
-  return fer_builder_replace(&builder, result);
+  return fer_builder_replace_typed(&builder, result);
 }
 
 fer_status fer_fuse_integer_products(const fer_compiler* compiler, fer_graph* graph) {
@@ -127,7 +146,7 @@ fer_status fer_fuse_integer_products(const fer_compiler* compiler, fer_graph* gr
         fer_node_is(node, "ConvInteger") || fer_node_is(node, "ferrule.IntegerConv");
     const bool is_matmul =
         fer_node_is(node, "MatMulInteger") || fer_node_is(node, "ferrule.IntegerMatMul");
-    if (node->analysed && (is_conv || is_matmul)) {
+    if (is_conv || is_matmul) {
       FER_TRY(fuse(node, is_conv));
     }
   }

@@ -103,7 +103,8 @@ static void wrap_output(fer_layout* layout, int index) {
 
 void fer_layout_wrap_outputs(fer_layout* layout) {
   for (int index = 0; index < layout->node->output_count; index++) {
-    if (layout->node->outputs[index] != NULL) {
+    const fer_edge* output = layout->node->outputs[index];
+    if (output != NULL && fer_edge_shape(output)->rank != 0) {
       wrap_output(layout, index);
     }
   }
@@ -114,8 +115,18 @@ void fer_layout_move_to_twin(fer_layout* layout) {
   fer_layout_wrap_outputs(layout);
 }
 
-static bool is_convolution(const fer_node* node) {
-  return fer_node_is(node, "Conv") || fer_node_is(node, "ConvTranspose");
+/* The channels-last operator for a channels-first convolution; else NULL. */
+static const char* converted_type(const fer_node* node) {
+  if (fer_node_is(node, "Conv")) {
+    return "ferrule.Convolution";
+  }
+  if (fer_node_is(node, "ConvTranspose")) {
+    return "ferrule.Deconvolution";
+  }
+  const bool is_integer =
+      fer_node_is(node, "ConvInteger") || fer_node_is(node, "ferrule.IntegerConv");
+  return is_integer && fer_node_integer(node, "channels_last", 0) == 0 ? "ferrule.IntegerConv"
+                                                                       : NULL;
 }
 
 /* Constant weights tell the rank of an input whose own is not known. */
@@ -131,8 +142,10 @@ static void convert_convolution(fer_layout* layout) {
     *output = fer_shape_of_rank(rank);
   }
   layout->twin = fer_layout_channels_last(layout, x, rank);
-  fer_layout_retype(layout,
-                    fer_node_is(node, "Conv") ? "ferrule.Convolution" : "ferrule.Deconvolution");
+  fer_layout_retype(layout, converted_type(node));
+  if (fer_node_is(layout->node, "ferrule.IntegerConv")) {
+    fer_set_integer(&layout->builder, layout->node, "channels_last", 1);
+  }
   fer_layout_move_to_twin(layout);
 }
 
@@ -144,7 +157,7 @@ static fer_status rewrite_node(fer_node* node, fer_edge** copies, size_t copy_co
   fer_layout layout = {fer_builder_before(node), node, .rank = fer_edge_shape(first)->rank,
                        .copies = copies, .copy_count = copy_count};
   layout.twin = fer_layout_twin(&layout, first);
-  if (is_convolution(node)) {
+  if (converted_type(node) != NULL) {
     convert_convolution(&layout);
   } else if (!fer_layout_shuffle(&layout)) {
     fer_layout_sink(&layout);
@@ -155,7 +168,7 @@ static fer_status rewrite_node(fer_node* node, fer_edge** copies, size_t copy_co
 fer_status fer_lay_out_channels_last(const fer_compiler* compiler, fer_graph* graph) {
   (void)compiler;
   fer_node* node = graph->first;
-  while (node != NULL && !is_convolution(node)) {
+  while (node != NULL && converted_type(node) == NULL) {
     node = node->next;
   }
   if (node == NULL) {

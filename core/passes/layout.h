@@ -38,7 +38,7 @@ void fer_layout_retype(fer_layout* layout, const char* type);
 /* Replaces the node by the producer of `result`, a new node with one output. */
 void fer_layout_replace(fer_layout* layout, fer_edge* result);
 
-/* Declares that the node's outputs, whose ranks must be known and at least 3, are now
+/* Declares that the node's outputs, which are scalars or have a known rank of at least 3, are now
  * channels-last, and puts the Transposes after it. */
 void fer_layout_wrap_outputs(fer_layout* layout);
 

@@ -338,7 +338,6 @@ static void sink_pooling(fer_layout* layout) {
   const fer_edge* indices = fer_node_output(node, 1);
   fer_pooling pooling;
   if ((indices == NULL || indices->use_count == 0) &&
-      fer_dtype_in(fer_edge_dtype(input), FER_FLOATS) &&
       fer_pooling_of(node, &node->graph->module->symbols, fer_edge_shape(input), &pooling) ==
           FER_OK) {
     fer_layout_retype(layout, "ferrule.Pooling");
@@ -354,6 +353,7 @@ static const struct {
     {"ArgM??", sink_arg_reduction},
     {"BatchNormalization", sink_batch_norm},
     {"DequantizeLinear", sink_quantisation},
+    {"DynamicQuantizeLinear", fer_layout_move_to_twin},
     {"Gather", sink_gather},
     {"InstanceNormalization", sink_instance_norm},
     {"LogSoftmax", sink_softmax},

@@ -19,9 +19,6 @@ fer_status fer_fuse_shuffles(const fer_compiler* compiler, fer_graph* graph);
 /* Makes ferrule.Attention. */
 fer_status fer_fuse_attention(const fer_compiler* compiler, fer_graph* graph);
 
-/* Makes the fused operators of quantised/integer.h. */
-fer_status fer_fuse_integer_products(const fer_compiler* compiler, fer_graph* graph);
-
 /* The producer of `edge` if that is a `type`, in the same place as `reader`. */
 fer_node* fer_joinable_producer(const fer_node* reader, const fer_edge* edge, const char* type);
 

@@ -67,3 +67,16 @@ def test_columns_without_offsets_hold_the_pixels():
 def test_map_values_refuses_a_tensor():
     with pytest.raises(ferrule.Error):
         run_node("MapValues", [random(2)], domain="ferrule")
+
+
+def test_a_quantised_sum_checks_its_terms():
+    a, b = np.uint8([0, 10, 250]), np.uint8([4, 30, 250])
+    usual = {"domain": "ferrule", "scales": [1.0, 0.5, 1.0], "zeros": [0.0, 10.0, 1.0]}
+    check_node("QuantisedAdd", [a, b], **usual, expected=np.uint8([0, 21, 255]))
+    for terms, attributes in [
+        ([a, b[:2]], {}),
+        ([a, b], {"scales": [1.0]}),
+        ([a, b], {"activation": "Tanh"}),
+    ]:
+        with pytest.raises(ferrule.ModelError):
+            run_node("QuantisedAdd", terms, **usual | attributes)

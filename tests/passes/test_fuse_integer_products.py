@@ -75,7 +75,7 @@ def test_a_bias_that_is_computed_later_is_ready_in_time():
         ((1, 4, 1), (4, 1), {"IntegerConv": 1, "Add": 1}),
         (None, (4, 1), {"IntegerConv": 1, "Add": 0}),
         (None, (4,), {"IntegerConv": 1, "Add": 1}),
-        ((4,), (4, 1), {"ConvInteger": 1, "Add": 2}),
+        ((4,), (4, 1), {"IntegerConv": 1, "Cast": 1, "Add": 2}),
     ],
 )
 def test_a_convolution_takes_one_bias_by_channel(offset, bias, expected):

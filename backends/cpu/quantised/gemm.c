@@ -4,6 +4,7 @@
 
 #include "backends/cpu/dense/product.h"
 #include "backends/cpu/gemm.h"
+#include "backends/cpu/quantised/levels.h"
 #include "backends/cpu/simd/activate.h"
 #include "backends/cpu/transpose.h"
 #include "core/base/checked.h"
@@ -62,13 +63,16 @@ static void pack_strip(const fer_strip_layout* layout, const void* source, int64
   }
 }
 
-/* A worker's scratch. Its prepared rows follow, and then the buffer for the source. */
+/* A worker's scratch. The buffer for its rows follows. */
 typedef struct workspace {
   _Alignas(FER_ALIGNMENT) int32_t tile[TILE_ROWS * FER_INTEGER_MAX_WIDTH];
   float results[TILE_ROWS * FER_INTEGER_MAX_WIDTH];
+  const void* strip; /* whose columns are described, or NULL */
   fer_integer_columns columns;
   fer_integer_row rows[MAX_BLOCK_ROWS];
   int64_t block; /* whose rows are prepared, or -1 */
+  const uint8_t* data;
+  int64_t row_bytes;
   int64_t matrix;
 } workspace;
 
@@ -87,19 +91,23 @@ fer_status fer_integer_gemm_prepare(fer_call* call, int input, fer_strip_layout 
                                     fer_integer_gemm* gemm) {
   gemm->routines = FER_SIMD_SELECT(fer_integer);
   gemm->by_dots = fer_cpu_has_byte_dot(fer_cpu_isa());
+  gemm->side_by_side = fer_max(gemm->side_by_side, 1);
   layout.width = gemm->routines->width;
   gemm->weight_dtype = call->inputs[input].dtype;
-  gemm->row_length = layout.depth * (gemm->depthwise ? layout.columns : 1);
+  gemm->row_length = layout.depth;
   /* An odd number of cache lines spreads the rows over the cache, with room to read past them. */
   const int64_t lines = fer_divide_up(gemm->row_length, FER_ALIGNMENT);
-  gemm->row_bytes = ((lines + gemm->depthwise) | 1) * FER_ALIGNMENT;
+  gemm->row_bytes =
+      gemm->depthwise ? layout.depth * (int64_t)sizeof(void*) : (lines | 1) * FER_ALIGNMENT;
   gemm->block_rows = choose_block_rows(gemm, fer_divide_up(layout.columns, layout.width),
                                        fer_threads_count(call->threads));
   if (steps_of(&layout) > UINT32_MAX ||
-      !fer_checked_multiply(gemm->block_rows + 1, gemm->row_bytes, &gemm->worker_bytes) ||
-      !fer_checked_add(gemm->worker_bytes, sizeof(workspace), &gemm->worker_bytes)) {
+      !fer_checked_multiply(gemm->block_rows, gemm->row_bytes, &gemm->worker_bytes) ||
+      !fer_checked_add(gemm->worker_bytes, sizeof(workspace) + FER_ALIGNMENT,
+                       &gemm->worker_bytes)) {
     return fer_node_fail(call->node, FER_OUT_OF_MEMORY, "its rows are too long");
   }
+  gemm->worker_bytes -= gemm->worker_bytes % FER_ALIGNMENT;
   const size_t order_bytes = sizeof(fer_step_order) + (steps_of(&layout) * sizeof(uint32_t));
   layout.strip_bytes = (int64_t)fer_round_up(order_offset(&layout) + order_bytes, FER_ALIGNMENT);
   layout.details[DETAIL_DEPTHWISE] = gemm->depthwise;
@@ -143,7 +151,8 @@ typedef struct job {
   const fer_integer_source* source;
   const fer_integer_operands* operands;
   char* scratch;
-  int64_t blocks; /* in a product */
+  int64_t blocks;  /* in a product */
+  bool needs_sums; /* of the rows, for a weights' zero point */
 } job;
 
 /* The values of `count` columns from `first` on, which never wrap unless there is only one. */
@@ -184,46 +193,71 @@ static void describe_columns(const job* self, int64_t first, const int32_t* rest
     columns->zero[column] = zero;
     columns->sum[column] = (int32_t)((uint32_t)sums[column] - (depth * (uint32_t)zero));
     columns->scale[column] = data_scale * columns->scale[column] / output_scale;
+    columns->bias[column] /= output_scale;
   }
 }
 
 /* Where all rows have one zero point and one scale, and the weights no zero point, the rows' terms
  * are the same for all of them. */
-static void merge_row_terms(const job* self, const fer_integer_row* row,
-                            fer_integer_columns* columns) {
-  columns->is_plain = self->operands->data_zero.count <= 1 && self->operands->data_scale.count <= 1;
-  for (int64_t column = 0; column < columns->count; column++) {
-    columns->is_plain &= columns->zero[column] == 0;
-  }
-  for (int64_t column = 0; columns->is_plain && column < columns->count; column++) {
-    columns->offset[column] = (int32_t)((uint32_t)columns->offset[column] -
-                                        ((uint32_t)columns->sum[column] * (uint32_t)row->zero));
+static void merge_row_terms(const fer_integer_row* row, fer_integer_columns* columns) {
+  const uint32_t zero = (uint32_t)row->zero;
+  for (int64_t column = 0; column < FER_INTEGER_MAX_WIDTH; column++) {
+    columns->offset[column] =
+        (int32_t)((uint32_t)columns->offset[column] - ((uint32_t)columns->sum[column] * zero));
   }
 }
 
+static uint8_t flip_of_data(const job* self) {
+  return self->operands->data_dtype == FER_INT8 ? SIGN : 0;
+}
+
+static void describe_rows(const job* self, int64_t first, int64_t count, fer_integer_row* rows) {
+  const fer_repeating zeros = self->operands->data_zero;
+  const fer_repeating scales = self->operands->data_scale;
+  const uint8_t flip = flip_of_data(self);
+  for (int64_t row = 0; row < count; row++) {
+    const int64_t index = zeros.count > 1 ? (first + row) % zeros.count : 0;
+    const uint8_t zero = zeros.count > 0 ? ((const uint8_t*)zeros.data)[index] : 0;
+    rows[row] = (fer_integer_row){.zero = zero ^ flip,
+                                  .scale = scales.count > 1 ? scale_at(scales, first + row) : 1};
+  }
+}
+
+/* Rows are copied only to flip or to sum them, or if a step would read past their end. */
 static void prepare_rows(const job* self, int64_t block, int64_t count, workspace* space) {
   const fer_integer_gemm* gemm = self->gemm;
-  const fer_integer_operands* operands = self->operands;
   const fer_integer_source* source = self->source;
   int64_t first = 0;
   source->locate(source->context, block / self->blocks, &first, &space->matrix);
   first += block % self->blocks * gemm->block_rows;
-  uint8_t* to = (uint8_t*)(space + 1);
-  uint8_t* buffer = to + (gemm->block_rows * gemm->row_bytes);
-  const uint8_t flip = operands->data_dtype == FER_INT8 ? SIGN : 0;
-  const fer_repeating zeros = operands->data_zero;
-  for (int64_t row = 0; row < count; row++, to += gemm->row_bytes) {
-    const int64_t index = first + row;
-    const uint8_t* from = source->row(source->context, index, buffer);
-    const int32_t sum = gemm->routines->copy_row(to, from, gemm->row_length, flip);
-    const uint8_t zero = zeros.count > 0 ? ((const uint8_t*)zeros.data)[index % zeros.count] : 0;
-    space->rows[row] = (fer_integer_row){
-        .zero = zero ^ flip,
-        .sum = gemm->depthwise ? 0 : sum,
-        .scale = operands->data_scale.count > 1 ? scale_at(operands->data_scale, index) : 1,
-    };
+  describe_rows(self, first, space->columns.is_plain ? 1 : count, space->rows);
+  uint8_t* buffer = (uint8_t*)(space + 1);
+  const bool gathers = source->gather != NULL;
+  if (gathers) {
+    source->gather(source->context, first, count, buffer);
   }
+  const uint8_t* data = gathers ? buffer : source->matrix + (first * gemm->row_length);
+  const int64_t row_bytes = gathers ? gemm->row_bytes : gemm->row_length;
+  const uint8_t flip = flip_of_data(self);
+  const bool copies =
+      !gemm->depthwise && (flip != 0 || self->needs_sums || row_bytes % FER_INTEGER_STEP != 0);
+  for (int64_t row = 0; copies && row < count; row++) {
+    space->rows[row].sum = gemm->routines->copy_row(
+        buffer + (row * gemm->row_bytes), data + (row * row_bytes), gemm->row_length, flip);
+  }
+  space->data = copies ? buffer : data;
+  space->row_bytes = copies ? gemm->row_bytes : row_bytes;
   space->block = block;
+}
+
+static int64_t result_index(const fer_integer_gemm* gemm, int64_t product, int64_t row,
+                            int64_t column) {
+  const int64_t columns = gemm->weights.layout.columns;
+  if (gemm->transposed) {
+    return (((product * columns) + column) * gemm->rows) + row;
+  }
+  const int64_t shared_row = (product / gemm->side_by_side * gemm->rows) + row;
+  return (((shared_row * gemm->side_by_side) + (product % gemm->side_by_side)) * columns) + column;
 }
 
 /* Finishes the tile, whose first result is at (`row`, `column`) of `product`. */
@@ -231,18 +265,21 @@ static void store_tile(const job* self, workspace* space, const fer_integer_row*
                        int64_t row_count, int64_t product, int64_t row, int64_t column) {
   const fer_integer_gemm* gemm = self->gemm;
   const fer_activation* activation = &self->operands->activation;
-  const int64_t columns = gemm->weights.layout.columns;
+  const bool activates =
+      activation->kind != FER_ACTIVATION_NONE && space->columns.dtype == FER_FLOAT32;
+  const int64_t columns = gemm->weights.layout.columns * gemm->side_by_side;
   const int64_t width = gemm->routines->width;
   const size_t size = fer_dtype_size(space->columns.dtype);
-  const int64_t within = gemm->transposed ? (column * gemm->rows) + row : (row * columns) + column;
-  char* to = (char*)self->operands->output + (((product * gemm->rows * columns) + within) * size);
-  if (!gemm->transposed && activation->kind == FER_ACTIVATION_NONE) {
+  char* to = (char*)self->operands->output + (result_index(gemm, product, row, column) * size);
+  if (!gemm->transposed && !activates) {
     gemm->routines->finish(&space->columns, rows, row_count, space->tile, to, columns);
     return;
   }
   float* results = space->results;
   gemm->routines->finish(&space->columns, rows, row_count, space->tile, results, width);
-  FER_SIMD_SELECT(fer_activate)->apply(activation, results, results, row_count * width);
+  if (activates) {
+    FER_SIMD_SELECT(fer_activate)->apply(activation, results, results, row_count * width);
+  }
   if (!gemm->transposed) {
     fer_gather_matrix(&(fer_matrix){results, width, 1}, row_count, space->columns.count, (float*)to,
                       columns);
@@ -263,24 +300,29 @@ static void multiply_block(const job* self, int64_t block, int64_t strip, worksp
   const int64_t column = strip * layout->width;
   const int32_t* sums = fer_strip_at(&gemm->weights, space->matrix, strip);
   const int8_t* weights = (const int8_t*)(sums + layout->width);
-  space->columns.count = fer_min(layout->width, layout->columns - column);
-  describe_columns(self, (space->matrix * layout->columns) + column, sums, &space->columns);
-  merge_row_terms(self, space->rows, &space->columns);
+  if (space->strip != sums) {
+    space->strip = sums;
+    space->columns.count = fer_min(layout->width, layout->columns - column);
+    describe_columns(self, (space->matrix * layout->columns) + column, sums, &space->columns);
+    if (space->columns.is_plain) {
+      merge_row_terms(space->rows, &space->columns);
+    }
+  }
   const int64_t share = fer_divide_up(layout->strip_bytes, fer_divide_up(row_count, TILE_ROWS));
   const bool is_last = strip + 1 == gemm->weights.per_matrix;
   const char* upcoming = (const char*)sums + (is_last ? 0 : layout->strip_bytes);
   const void* order = gemm->by_dots ? NULL : (const char*)sums + order_offset(layout);
   for (int64_t row = 0; row < row_count; row += TILE_ROWS) {
     const int64_t count = fer_min(TILE_ROWS, row_count - row);
-    const uint8_t* rows = (const uint8_t*)(space + 1) + (row * gemm->row_bytes);
+    const uint8_t* rows = space->data + (row * space->row_bytes);
     if (gemm->depthwise) {
-      gemm->routines->multiply_depthwise(rows + column, gemm->row_bytes, count, layout->depth,
-                                         layout->columns, weights, space->columns.zero,
-                                         space->tile);
+      gemm->routines->multiply_depthwise(&(fer_depthwise_product){
+          (const uint8_t* const*)rows, count, layout->depth, column, space->columns.count,
+          flip_of_data(self), weights, space->columns.zero, space->tile});
     } else {
-      gemm->routines->multiply(&(fer_integer_product){rows, gemm->row_bytes, count,
-                                                      steps_of(layout), weights, order, space->tile,
-                                                      upcoming + (row / TILE_ROWS * share), share});
+      gemm->routines->multiply(&(fer_integer_product){
+          rows, space->row_bytes, count, space->columns.count, steps_of(layout), weights, order,
+          space->tile, upcoming + (row / TILE_ROWS * share), share});
     }
     store_tile(self, space, space->rows + row, count, block / self->blocks, first_row + row,
                column);
@@ -299,15 +341,35 @@ static void multiply_range(void* context, int64_t begin, int64_t end, int worker
   }
 }
 
+static bool has_weight_zero(const fer_integer_gemm* gemm, fer_repeating zeros) {
+  const uint8_t neutral = gemm->weight_dtype == FER_UINT8 ? SIGN : 0;
+  uint8_t differences = zeros.count > 0 ? 0 : neutral;
+  for (int64_t index = 0; index < zeros.count; index++) {
+    differences |= ((const uint8_t*)zeros.data)[index] ^ neutral;
+  }
+  return differences != 0;
+}
+
 void fer_integer_gemm_run(const fer_integer_gemm* gemm, const fer_integer_source* source,
                           const fer_integer_operands* operands, fer_threads* threads,
                           void* scratch) {
-  job self = {gemm, source, operands, scratch, fer_divide_up(gemm->rows, gemm->block_rows)};
+  const bool has_zero = has_weight_zero(gemm, operands->weight_zero);
+  const bool is_plain =
+      !has_zero && operands->data_zero.count <= 1 && operands->data_scale.count <= 1;
+  job self = {gemm,
+              source,
+              operands,
+              scratch,
+              fer_divide_up(gemm->rows, gemm->block_rows),
+              has_zero && !gemm->depthwise};
+  const fer_levels levels = fer_levels_of(operands->output_dtype, operands->output_scale,
+                                          operands->output_zero, &operands->activation);
   for (int worker = 0; worker < fer_threads_count(threads); worker++) {
     workspace* space = workspace_of(&self, worker);
     space->block = -1;
-    space->columns = (fer_integer_columns){.dtype = operands->output_dtype,
-                                           .output_zero = operands->output_zero};
+    space->strip = NULL;
+    space->columns = (fer_integer_columns){
+        .dtype = operands->output_dtype, .is_plain = is_plain, .levels = levels};
   }
   const fer_strip_layout* layout = &gemm->weights.layout;
   /* Four products of bytes take about as long as one of floats. */

@@ -37,8 +37,10 @@ fer_integer_operands fer_integer_operands_of(const fer_call* call, fer_activatio
 typedef struct fer_integer_source {
   const void* context;
   void (*locate)(const void* context, int64_t product, int64_t* out_first_row, int64_t* out_matrix);
-  /* Returns the row's bytes, for which it may use `buffer`. */
-  const uint8_t* (*row)(const void* context, int64_t index, uint8_t* buffer);
+  /* Writes rows of one product into `buffer`, `row_bytes` apart. If it is NULL, all rows lie one
+   * after the other in `matrix`. */
+  void (*gather)(const void* context, int64_t first_row, int64_t count, void* buffer);
+  const uint8_t* matrix;
 } fer_integer_source;
 
 typedef struct fer_integer_gemm {
@@ -46,8 +48,9 @@ typedef struct fer_integer_gemm {
   int64_t products;
   int64_t rows;
   int64_t taps;    /* the weights' depth is [channels][taps], and a row's is [taps][channels] */
-  bool depthwise;  /* a row is [taps][columns], and each column takes only its own part */
+  bool depthwise;  /* a row is the addresses of its taps, which have a byte for each column */
   bool transposed; /* results are [columns][rows] */
+  int64_t side_by_side; /* if above 1, so many products in turn share the rows of the results */
 
   const fer_integer_routines* routines;
   bool by_dots;

@@ -3,6 +3,7 @@
 
 #include "backends/cpu/families.h"
 #include "backends/cpu/quantised/gemm.h"
+#include "backends/cpu/quantised/patches.h"
 #include "backends/cpu/transpose.h"
 #include "core/base/checked.h"
 #include "core/ops/convolution.h"
@@ -36,7 +37,6 @@ static fer_status run_gemm(fer_call* call, prepared_gemm* self, const fer_intege
 typedef struct prepared_matmul {
   prepared_gemm base;
   fer_product product;
-  const uint8_t* data;
 } prepared_matmul;
 
 static fer_status reshape_matmul(fer_call* call) {
@@ -76,57 +76,52 @@ static void locate_matrices(const void* context, int64_t index, int64_t* out_fir
   *out_matrix = broadcast_index(&product->batch, &product->b_batch, index);
 }
 
-static const uint8_t* matrix_row(const void* context, int64_t index, uint8_t* buffer) {
-  (void)buffer;
-  const prepared_matmul* self = context;
-  return self->data + (index * self->product.depth);
-}
-
 static fer_status run_matmul(fer_call* call) {
   prepared_matmul* self = call->prepared;
-  self->data = call->inputs[FER_INTEGER_DATA].data;
-  return run_gemm(call, &self->base, &(fer_integer_source){self, locate_matrices, matrix_row});
+  const fer_integer_source source = {self, locate_matrices,
+                                     .matrix = call->inputs[FER_INTEGER_DATA].data};
+  return run_gemm(call, &self->base, &source);
 }
 
 /* A convolution has a product for each image and group, and a row for each output position. */
 typedef struct prepared_conv {
   prepared_gemm base;
-  fer_convolution convolution;
-  int64_t groups;   /* 1 if depthwise */
-  int64_t channels; /* in a group */
-  int64_t pixels;   /* in an input image */
-  size_t images_offset;
+  fer_byte_patches patches;
+  size_t padding_offset;
 
-  const uint8_t* planes;
-  uint8_t* images; /* the input with its channels last */
-  uint8_t padding;
+  /* Channels-first images are first moved to the scratch. */
+  bool moves_channels;
+  size_t images_offset;
 } prepared_conv;
 
 static fer_status reshape_conv(fer_call* call) {
   prepared_conv* self = call->prepared;
-  const fer_convolution* convolution = &self->convolution;
+  fer_convolution geometry;
   FER_TRY(fer_convolution_of(call->node, NULL, &call->inputs[0].shape, &call->inputs[1].shape,
-                             &self->convolution));
+                             &geometry));
   fer_integer_gemm* gemm = &self->base.gemm;
-  gemm->depthwise = convolution->groups > 1 && convolution->groups == convolution->input_channels &&
-                    convolution->groups == convolution->output_channels;
-  self->groups = gemm->depthwise ? 1 : convolution->groups;
-  self->channels = convolution->input_channels / self->groups;
-  self->pixels = fer_window_input_count(&convolution->window);
-  gemm->products = convolution->batch * self->groups;
-  gemm->rows = fer_window_output_count(&convolution->window);
-  gemm->taps = fer_window_tap_count(&convolution->window);
-  gemm->transposed = true;
-  const int64_t depth = call->inputs[1].count / convolution->output_channels;
-  const int64_t columns = convolution->output_channels / self->groups;
-  const fer_strip_layout layout = {.matrices = self->groups,
+  gemm->depthwise = geometry.groups > 1 && geometry.groups == geometry.input_channels &&
+                    geometry.groups == geometry.output_channels;
+  const int64_t groups = gemm->depthwise ? 1 : geometry.groups;
+  FER_TRY(fer_byte_patches_prepare(call, &geometry, groups, &self->patches));
+  gemm->products = geometry.batch * groups;
+  gemm->rows = fer_window_output_count(&geometry.window);
+  gemm->taps = self->patches.taps;
+  gemm->transposed = !geometry.channels_last;
+  gemm->side_by_side = geometry.channels_last ? groups : 1;
+  const int64_t depth = call->inputs[1].count / geometry.output_channels;
+  const int64_t columns = geometry.output_channels / groups;
+  const fer_strip_layout layout = {.matrices = groups,
                                    .depth = depth,
                                    .columns = columns,
                                    .matrix_stride = columns * depth,
                                    .depth_stride = 1,
                                    .column_stride = depth};
-  call->operations = fer_convolution_operations(convolution);
-  FER_TRY(fer_call_reserve_scratch(call, call->inputs[0].count, 1, &self->images_offset));
+  call->operations = fer_convolution_operations(&geometry);
+  self->moves_channels = !geometry.channels_last && call->inputs[0].count > 0;
+  FER_TRY(fer_call_reserve_scratch(call, self->moves_channels ? call->inputs[0].count : 0, 1,
+                                   &self->images_offset));
+  FER_TRY(fer_call_reserve_scratch(call, geometry.input_channels, 1, &self->padding_offset));
   return prepare_gemm(call, &layout, &self->base);
 }
 
@@ -134,16 +129,19 @@ enum { PIXEL_RUN = 64 };
 
 static void move_channels_last(void* context, int64_t begin, int64_t end, int worker) {
   (void)worker;
-  const prepared_conv* self = context;
-  const int64_t channels = self->convolution.input_channels;
-  const int64_t pixels = self->pixels;
+  const fer_call* call = context;
+  const prepared_conv* self = call->prepared;
+  const char* planes = call->inputs[FER_INTEGER_DATA].data;
+  char* images = (char*)call->scratch + self->images_offset;
+  const int64_t channels = self->patches.pixel_bytes;
+  const int64_t pixels = fer_window_input_count(&self->patches.window);
   const int64_t runs = fer_divide_up(pixels, PIXEL_RUN);
   for (int64_t item = begin; item < end; item++) {
     const int64_t image = item / runs * pixels * channels;
     const int64_t first = item % runs * PIXEL_RUN;
     const int64_t count = fer_min(PIXEL_RUN, pixels - first);
-    fer_cpu_transpose_tile((char*)self->images + image + (first * channels), channels,
-                           (const char*)self->planes + image + first, pixels, channels, count, 1);
+    fer_cpu_transpose_tile(images + image + (first * channels), channels, planes + image + first,
+                           pixels, channels, count, 1);
   }
 }
 
@@ -151,70 +149,36 @@ static void locate_group(const void* context, int64_t index, int64_t* out_first_
                          int64_t* out_matrix) {
   const prepared_conv* self = context;
   *out_first_row = index * self->base.gemm.rows;
-  *out_matrix = index % self->groups;
+  *out_matrix = index % self->patches.groups;
 }
 
-/* Copies the taps of the axes from `axis` on, and returns the end of what it wrote. `pixel` counts
- * over the earlier axes, and is negative within their padding. */
-static uint8_t* gather_taps(const prepared_conv* self, const uint8_t* image, const int64_t* starts,
-                            int axis, int64_t pixel, uint8_t* to) {
-  const fer_window* window = &self->convolution.window;
-  const fer_window_axis* sizes = &window->axes[axis];
-  const bool is_one_run = axis + 1 == window->rank && self->groups == 1 && sizes->dilation == 1;
-  if (is_one_run && pixel >= 0 && starts[axis] >= 0 &&
-      starts[axis] + sizes->kernel <= sizes->input) {
-    const int64_t size = sizes->kernel * self->channels;
-    memcpy(to, image + (((pixel * sizes->input) + starts[axis]) * self->channels), (size_t)size);
-    return to + size;
-  }
-  for (int64_t tap = 0; tap < sizes->kernel; tap++) {
-    const int64_t position = starts[axis] + (tap * sizes->dilation);
-    const bool inside = pixel >= 0 && position >= 0 && position < sizes->input;
-    const int64_t next = inside ? (pixel * sizes->input) + position : -1;
-    if (axis + 1 < window->rank) {
-      to = gather_taps(self, image, starts, axis + 1, next, to);
-      continue;
-    }
-    if (inside) {
-      memcpy(to, image + (next * self->convolution.input_channels), (size_t)self->channels);
-    } else {
-      memset(to, self->padding, (size_t)self->channels);
-    }
-    to += self->channels;
-  }
-  return to;
-}
-
-static const uint8_t* patch_row(const void* context, int64_t index, uint8_t* buffer) {
+static void gather_patches(const void* context, int64_t first_row, int64_t count, void* buffer) {
   const prepared_conv* self = context;
-  if (self->base.gemm.row_length == 0) {
-    return buffer;
+  if (self->base.gemm.depthwise) {
+    fer_locate_byte_patches(&self->patches, first_row, count, (const uint8_t**)buffer);
+  } else {
+    fer_copy_byte_patches(&self->patches, first_row, count, buffer, self->base.gemm.row_bytes);
   }
-  const fer_window* window = &self->convolution.window;
-  int64_t starts[FER_MAX_SPATIAL];
-  for (int axis = window->rank - 1; axis >= 0; axis--) {
-    const fer_window_axis* sizes = &window->axes[axis];
-    starts[axis] = (index % sizes->output * sizes->stride) - sizes->pad_begin;
-    index /= sizes->output;
-  }
-  const uint8_t* image = self->images + (index % self->groups * self->channels) +
-                         (index / self->groups * self->pixels * self->convolution.input_channels);
-  gather_taps(self, image, starts, 0, 0, buffer);
-  return buffer;
 }
 
 static fer_status run_conv(fer_call* call) {
   prepared_conv* self = call->prepared;
+  fer_byte_patches* patches = &self->patches;
+  const fer_operand* data = &call->inputs[FER_INTEGER_DATA];
   const fer_operand* zero = fer_call_input(call, FER_INTEGER_DATA_ZERO);
-  self->padding = zero != NULL ? *(const uint8_t*)zero->data : 0;
-  self->planes = call->inputs[FER_INTEGER_DATA].data;
-  self->images = (uint8_t*)call->scratch + self->images_offset;
-  if (call->inputs[FER_INTEGER_DATA].count > 0) {
-    fer_threads_split(call->threads,
-                      self->convolution.batch * fer_divide_up(self->pixels, PIXEL_RUN),
-                      4 * PIXEL_RUN * self->convolution.input_channels, move_channels_last, self);
+  uint8_t* scratch = call->scratch;
+  patches->padding = memset(scratch + self->padding_offset,
+                            zero != NULL ? *(const uint8_t*)zero->data : 0, patches->pixel_bytes);
+  patches->images = self->moves_channels ? scratch + self->images_offset : data->data;
+  if (self->moves_channels) {
+    const int64_t runs = fer_divide_up(fer_window_input_count(&patches->window), PIXEL_RUN);
+    fer_threads_split(call->threads, data->shape.dims[0] * runs,
+                      4 * PIXEL_RUN * patches->pixel_bytes, move_channels_last, call);
   }
-  return run_gemm(call, &self->base, &(fer_integer_source){self, locate_group, patch_row});
+  const bool gathers = self->base.gemm.depthwise || !fer_patches_are_pixels(patches);
+  const fer_integer_source source = {self, locate_group, gathers ? gather_patches : NULL,
+                                     patches->images};
+  return run_gemm(call, &self->base, &source);
 }
 
 #define MATMUL_KERNEL \

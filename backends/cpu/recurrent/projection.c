@@ -54,7 +54,6 @@ void fer_projection_update(const fer_call* call, fer_projection* projection) {
 typedef struct job {
   const fer_projection* projection;
   const fer_projecting* request;
-  const uint8_t* bytes;
 } job;
 
 enum { BLOCK_ROWS = 96 };
@@ -96,12 +95,6 @@ static void locate_direction(const void* context, int64_t product, int64_t* out_
   *out_matrix = ((const job*)context)->request->direction;
 }
 
-static const uint8_t* quantised_row(const void* context, int64_t index, uint8_t* buffer) {
-  (void)buffer;
-  const job* self = context;
-  return self->bytes + (index * self->projection->depth);
-}
-
 static fer_repeating of_direction(const fer_operand* parameter, int direction) {
   const int64_t count = parameter->count / parameter->shape.dims[0];
   const size_t offset = direction * count * fer_dtype_size(parameter->dtype);
@@ -129,8 +122,8 @@ static void project_integers(const fer_call* call, const fer_projection* self,
       .output_scale = 1,
       .output = request->output.data,
   };
-  const job context = {self, request, bytes};
-  const fer_integer_source source = {&context, locate_direction, quantised_row};
+  const job context = {self, request};
+  const fer_integer_source source = {&context, locate_direction, .matrix = bytes};
   fer_integer_gemm_run(&self->integers, &source, &operands, call->threads,
                        bytes + self->bytes_size);
   for (int64_t row = 0; row < self->rows && !is_bias; row++) {
@@ -151,5 +144,5 @@ void fer_project(const fer_call* call, const fer_projection* projection,
       fer_divide_up(projection->rows, BLOCK_ROWS) * request->gate_count * strips->per_matrix;
   const int64_t cost =
       fer_min(projection->rows, BLOCK_ROWS) * projection->depth * strips->layout.width;
-  fer_threads_split(call->threads, items, cost, project_strips, &(job){projection, request, NULL});
+  fer_threads_split(call->threads, items, cost, project_strips, &(job){projection, request});
 }

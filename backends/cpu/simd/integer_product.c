@@ -11,6 +11,7 @@ enum {
   WORD_ROW_BYTES = 4 * WIDTH,
   STEP_BYTES = FER_INTEGER_STEP * WIDTH,
   DOT_ROWS = 6,
+  DEPTHWISE_ROWS = 6,
   PAIR_ROWS = 4, /* a light step needs two rows of weights in registers */
   /* Weights of one sign that add up to this, times bytes of 255, still fit 16 bits. */
   SAFE_WEIGHT = 128,
@@ -114,20 +115,21 @@ FER_INLINE fer_bits_vector add_word(method how, fer_bits_vector sum, fer_bits_ve
   return fer_add_pairs(sum, fer_unsigned_bytes(values, true), fer_signed_bytes(weights, true));
 }
 
-FER_INLINE void add_words(tile_sums sums, int rows, method how, const uint8_t* data,
+FER_INLINE void add_words(tile_sums sums, int rows, int vectors, method how, const uint8_t* data,
                           int64_t row_bytes, const int8_t* step) {
 #pragma GCC unroll 1
   for (const uint8_t* end = data + FER_INTEGER_STEP; data < end; data += 4) {
     fer_bits_vector weights[VECTORS];
 #pragma GCC unroll 4
-    for (int part = 0; part < VECTORS; part++, step += VECTOR_BYTES) {
-      weights[part] = fer_bits_load(step);
+    for (int part = 0; part < vectors; part++) {
+      weights[part] = fer_bits_load(step + (part * VECTOR_BYTES));
     }
+    step += WORD_ROW_BYTES;
 #pragma GCC unroll 6
     for (int row = 0; row < rows; row++) {
       const fer_bits_vector values = fer_bits_splat_word(data + (row * row_bytes));
 #pragma GCC unroll 4
-      for (int part = 0; part < VECTORS; part++) {
+      for (int part = 0; part < vectors; part++) {
         sums[row][part] = add_word(how, sums[row][part], values, weights[part]);
       }
     }
@@ -166,20 +168,20 @@ FER_INLINE void add_steps(sweep* self, tile_sums sums, int rows, fer_step_kind k
     if (kind == FER_STEP_LIGHT) {
       add_light_step(sums, rows, self->rows + offset, product->row_bytes, weights);
     } else {
-      add_words(sums, rows, kind == FER_STEP_MEDIUM ? BY_BYTE_PAIRS : BY_SHORT_PAIRS,
+      add_words(sums, rows, VECTORS, kind == FER_STEP_MEDIUM ? BY_BYTE_PAIRS : BY_SHORT_PAIRS,
                 self->rows + offset, product->row_bytes, weights);
     }
   }
 }
 
-FER_INLINE void multiply_tile(sweep* self, int rows, bool by_dots) {
+FER_INLINE void multiply_tile(sweep* self, int rows, int vectors, bool by_dots) {
   const fer_integer_product* product = self->product;
   tile_sums sums = {0};
   if (by_dots) {
     for (int64_t step = 0; step < product->steps; step++) {
       fetch_ahead(self);
-      add_words(sums, rows, BY_DOTS, self->rows + (step * FER_INTEGER_STEP), product->row_bytes,
-                product->strip + (step * STEP_BYTES));
+      add_words(sums, rows, vectors, BY_DOTS, self->rows + (step * FER_INTEGER_STEP),
+                product->row_bytes, product->strip + (step * STEP_BYTES));
     }
   } else {
     const uint32_t* steps = product->order->steps;
@@ -190,25 +192,28 @@ FER_INLINE void multiply_tile(sweep* self, int rows, bool by_dots) {
     add_steps(self, sums, rows, FER_STEP_HEAVY, &steps);
   }
 #pragma GCC unroll 24
-  for (int index = 0; index < rows * VECTORS; index++, self->tile += FER_LANES) {
-    fer_vector_store(self->tile, (fer_vector)sums[index / VECTORS][index % VECTORS]);
+  for (int index = 0; index < rows * vectors; index++) {
+    fer_vector_store(self->tile + (index / vectors * WIDTH) + (index % vectors * FER_LANES),
+                     (fer_vector)sums[index / vectors][index % vectors]);
   }
+  self->tile += rows * WIDTH;
   self->rows += rows * product->row_bytes;
 }
 
-FER_INLINE void multiply_rows(const fer_integer_product* product, int height, bool by_dots) {
+FER_INLINE void multiply_rows(const fer_integer_product* product, int height, int vectors,
+                              bool by_dots) {
   const int64_t fetches = fer_max(fer_divide_up(product->row_count, height) * product->steps, 1);
   sweep self = {product, product->rows, product->tile, (uintptr_t)product->upcoming,
                 (uintptr_t)fer_min(fer_divide_up(product->upcoming_bytes, fetches), CACHE_LINE)};
   int64_t left = product->row_count;
   for (; left >= height; left -= height) {
-    multiply_tile(&self, height, by_dots);
+    multiply_tile(&self, height, vectors, by_dots);
   }
   for (; left >= 2; left -= 2) {
-    multiply_tile(&self, 2, by_dots);
+    multiply_tile(&self, 2, vectors, by_dots);
   }
   if (left > 0) {
-    multiply_tile(&self, 1, by_dots);
+    multiply_tile(&self, 1, vectors, by_dots);
   }
 }
 
@@ -227,10 +232,14 @@ static void restore_offset(const fer_integer_product* product) {
 
 static void multiply(const fer_integer_product* product) {
   if (product->order != NULL) {
-    multiply_rows(product, PAIR_ROWS, false);
+    multiply_rows(product, PAIR_ROWS, VECTORS, false);
     return;
   }
-  multiply_rows(product, DOT_ROWS, true);
+  if (2 * product->columns <= WIDTH) {
+    multiply_rows(product, DOT_ROWS, VECTORS / 2, true);
+  } else {
+    multiply_rows(product, DOT_ROWS, VECTORS, true);
+  }
   if (FER_QUAD_OFFSET != 0) {
     restore_offset(product);
   }
@@ -250,8 +259,7 @@ FER_INLINE fer_bits_vector load_row_bytes(const uint8_t* from, int64_t count, ui
   return bytes ^ flips;
 }
 
-static int32_t copy_row(uint8_t* restrict to, const uint8_t* restrict from, int64_t count,
-                        uint8_t flip) {
+static int32_t copy_row(uint8_t* to, const uint8_t* from, int64_t count, uint8_t flip) {
   const uint32_t flips = flip * 0x01010101U;
   fer_bits_vector sums = {0};
   for (int64_t index = 0; index < count; index += sizeof sums) {
@@ -267,39 +275,68 @@ static int32_t copy_row(uint8_t* restrict to, const uint8_t* restrict from, int6
   return (int32_t)sum;
 }
 
-static void multiply_depthwise(const uint8_t* rows, int64_t row_bytes, int64_t row_count,
-                               int64_t taps, int64_t tap_bytes, const int8_t* strip,
-                               const int32_t* zeros, int32_t* tile) {
-  for (int64_t row = 0; row < row_count; row++) {
-    const uint8_t* data = rows + (row * row_bytes);
-    const uint8_t* weights = (const uint8_t*)strip;
-    fer_bits_vector sums[VECTORS] = {0};
-    for (int64_t tap = 0; tap < taps; tap++, data += tap_bytes, weights += WIDTH) {
-#pragma GCC unroll 4
-      for (int column = 0; column < WIDTH; column += FER_LANES) {
-        const fer_int_vector zero = fer_int_vector_load(zeros + column) + 0x80;
-        const fer_int_vector weight = (fer_vector_load_bytes(weights + column) ^ 0x80) - zero;
-        sums[column / FER_LANES] +=
-            (fer_bits_vector)(fer_vector_load_bytes(data + column) * weight);
-      }
+/* A few rows of one vector of columns, `lanes` of which exist. */
+FER_INLINE void multiply_own_columns(const fer_depthwise_product* product, int64_t row, int rows,
+                                     int64_t column, int64_t lanes, uint8_t flip) {
+  const int64_t taps = product->taps;
+  const int64_t channel = product->first_column + column;
+  const uint8_t* const* pixels = product->pixels + (row * taps);
+  const uint8_t* weights = (const uint8_t*)product->strip + column;
+  const fer_int_vector zero = fer_int_vector_load(product->zeros + column) + 0x80;
+  fer_bits_vector sums[DEPTHWISE_ROWS] = {0};
+  for (int64_t tap = 0; tap < taps; tap++, weights += WIDTH) {
+    const fer_int_vector weight = (fer_vector_load_bytes(weights) ^ 0x80) - zero;
+#pragma GCC unroll 6
+    for (int index = 0; index < rows; index++) {
+      const uint8_t* pixel = pixels[(index * taps) + tap];
+      sums[index] +=
+          (fer_bits_vector)((fer_vector_load_bytes_up_to(pixel + channel, lanes) ^ flip) * weight);
     }
-    memcpy(tile + (row * WIDTH), sums, sizeof sums);
+  }
+#pragma GCC unroll 6
+  for (int index = 0; index < rows; index++) {
+    fer_vector_store(product->tile + ((row + index) * WIDTH) + column, (fer_vector)sums[index]);
   }
 }
 
-/* Goes down one vector of columns, whose parameters stay in registers. */
+FER_INLINE void multiply_own_rows(const fer_depthwise_product* product, int64_t row, int rows) {
+  for (int64_t column = 0; column < product->columns; column += FER_LANES) {
+    const int64_t lanes = product->columns - column;
+    if (lanes < FER_LANES) {
+      multiply_own_columns(product, row, rows, column, lanes, product->flip);
+    } else if (product->flip != 0) {
+      multiply_own_columns(product, row, rows, column, FER_LANES, product->flip);
+    } else {
+      multiply_own_columns(product, row, rows, column, FER_LANES, 0);
+    }
+  }
+}
+
+static void multiply_depthwise(const fer_depthwise_product* product) {
+  int64_t row = 0;
+  for (; row + DEPTHWISE_ROWS <= product->row_count; row += DEPTHWISE_ROWS) {
+    multiply_own_rows(product, row, DEPTHWISE_ROWS);
+  }
+  for (; row < product->row_count; row++) {
+    multiply_own_rows(product, row, 1);
+  }
+}
+
+/* Goes down one vector of columns, whose parameters stay in registers. `plain_dtype` is set if they
+ * are plain and all exist; any dtype of 8 bits stands for both. */
 FER_INLINE void finish_columns(const fer_integer_columns* columns, const fer_integer_row* rows,
                                int64_t row_count, const int32_t* tile, void* output,
-                               int64_t output_stride, int64_t column, bool plain_floats) {
-  const int64_t count = plain_floats ? FER_LANES : columns->count - column;
-  const fer_dtype dtype = plain_floats ? FER_FLOAT32 : columns->dtype;
-  const bool is_plain = plain_floats || columns->is_plain;
+                               int64_t output_stride, int64_t column, fer_dtype plain_dtype) {
+  const int64_t count = plain_dtype != FER_NO_DTYPE ? FER_LANES : columns->count - column;
+  const fer_dtype dtype = plain_dtype != FER_NO_DTYPE ? plain_dtype : columns->dtype;
+  const bool is_plain = plain_dtype != FER_NO_DTYPE || columns->is_plain;
   const fer_bits_vector offset = fer_bits_load(columns->offset + column);
   const fer_bits_vector weight_sum = fer_bits_load(columns->sum + column);
   const fer_bits_vector zero = fer_bits_load(columns->zero + column);
   const fer_vector scale = fer_vector_load(columns->scale + column);
   const fer_vector bias = fer_vector_load(columns->bias + column);
-  const fer_vector output_zero = fer_vector_splat(columns->output_zero);
+  const fer_levels levels = columns->levels;
+  const fer_vector output_zero = fer_vector_splat(levels.zero);
   for (int64_t index = 0; index < row_count; index++) {
     const int64_t position = (index * output_stride) + column;
     fer_bits_vector sum = fer_bits_load(tile + (index * WIDTH) + column) + offset;
@@ -313,7 +350,7 @@ FER_INLINE void finish_columns(const fer_integer_columns* columns, const fer_int
                              count);
     } else {
       fer_vector_store_bytes((uint8_t*)output + position,
-                             fer_vector_quantise(real, output_zero, dtype == FER_INT8 ? -128 : 0),
+                             fer_vector_quantise_within(real, output_zero, levels.low, levels.high),
                              count);
     }
   }
@@ -321,12 +358,13 @@ FER_INLINE void finish_columns(const fer_integer_columns* columns, const fer_int
 
 static void finish(const fer_integer_columns* columns, const fer_integer_row* rows,
                    int64_t row_count, const int32_t* tile, void* output, int64_t output_stride) {
-  const bool plain_floats = columns->is_plain && columns->dtype == FER_FLOAT32;
   for (int64_t column = 0; column < columns->count; column += FER_LANES) {
-    if (plain_floats && column + FER_LANES <= columns->count) {
-      finish_columns(columns, rows, row_count, tile, output, output_stride, column, true);
+    if (!columns->is_plain || column + FER_LANES > columns->count || columns->dtype == FER_INT32) {
+      finish_columns(columns, rows, row_count, tile, output, output_stride, column, FER_NO_DTYPE);
+    } else if (columns->dtype == FER_FLOAT32) {
+      finish_columns(columns, rows, row_count, tile, output, output_stride, column, FER_FLOAT32);
     } else {
-      finish_columns(columns, rows, row_count, tile, output, output_stride, column, false);
+      finish_columns(columns, rows, row_count, tile, output, output_stride, column, FER_UINT8);
     }
   }
 }

@@ -8,6 +8,7 @@
 #define FERRULE_BACKENDS_CPU_SIMD_INTEGER_PRODUCT_H_
 
 #include "backends/cpu/isa.h"
+#include "backends/cpu/simd/quantise.h"
 #include "core/graph/dtype.h"
 
 enum { FER_INTEGER_MAX_WIDTH = 64, FER_INTEGER_TILE_ROWS = 12, FER_INTEGER_STEP = 8 };
@@ -29,6 +30,7 @@ typedef struct fer_integer_product {
   const uint8_t* rows;
   int64_t row_bytes;
   int64_t row_count;
+  int64_t columns; /* the others of the tile may be left as they are */
   int64_t steps;
   const int8_t* strip;
   const fer_step_order* order; /* NULL for dot products, which need fer_cpu_has_byte_dot() */
@@ -36,6 +38,19 @@ typedef struct fer_integer_product {
   const char* upcoming; /* weights that are fetched into the cache meanwhile */
   int64_t upcoming_bytes;
 } fer_integer_product;
+
+/* Each column has data of its own, which is read where it lies. */
+typedef struct fer_depthwise_product {
+  const uint8_t* const* pixels; /* [rows][taps] */
+  int64_t row_count;
+  int64_t taps;
+  int64_t first_column; /* within a pixel */
+  int64_t columns;
+  uint8_t flip;         /* each byte of the data is XORed with this */
+  const int8_t* strip;  /* [taps][width] */
+  const int32_t* zeros; /* are taken off the strip here */
+  int32_t* tile;
+} fer_depthwise_product;
 
 /* An element of a tile becomes
  *   sum = element - row.zero * column.sum - row.sum * column.zero + column.offset
@@ -53,9 +68,9 @@ typedef struct fer_integer_columns {
   float scale[FER_INTEGER_MAX_WIDTH];
   float bias[FER_INTEGER_MAX_WIDTH];
   int64_t count;
-  bool is_plain;   /* whether the rows are taken to have no zero, no sum and a scale of 1 */
-  fer_dtype dtype; /* of the output: int32, float32, int8 or uint8 */
-  float output_zero;
+  bool is_plain;     /* whether the rows are taken to have no zero, no sum and a scale of 1 */
+  fer_dtype dtype;   /* of the output: int32, float32, int8 or uint8 */
+  fer_levels levels; /* of an output of 8 bits */
 } fer_integer_columns;
 
 typedef struct fer_integer_routines {
@@ -71,14 +86,10 @@ typedef struct fer_integer_routines {
   void (*multiply)(const fer_integer_product* product);
 
   /* Writes `count` bytes, each XORed with `flip`, and returns their sum. `to` needs room for a
-   * multiple of 64 bytes. */
+   * multiple of 64 bytes, and may be `from`. */
   int32_t (*copy_row)(uint8_t* to, const uint8_t* from, int64_t count, uint8_t flip);
 
-  /* Each column has data of its own: tap `t` of a row is `width` bytes at t * tap_bytes. The strip
-   * is [taps][width], and `zeros` are taken off it here. */
-  void (*multiply_depthwise)(const uint8_t* rows, int64_t row_bytes, int64_t row_count,
-                             int64_t taps, int64_t tap_bytes, const int8_t* strip,
-                             const int32_t* zeros, int32_t* tile);
+  void (*multiply_depthwise)(const fer_depthwise_product* product);
 
   /* `output_stride` counts elements. */
   void (*finish)(const fer_integer_columns* columns, const fer_integer_row* rows, int64_t row_count,

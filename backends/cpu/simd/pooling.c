@@ -4,7 +4,7 @@
 
 #include "backends/cpu/simd/vector.h"
 
-enum { BLOCK_VECTORS = 4 };
+enum { BLOCK_VECTORS = 4, BYTE_BLOCK = 16 };
 
 FER_INLINE fer_vector combine(bool largest, fer_vector result, fer_vector value) {
   return largest ? fer_vector_max(value, result) : result + value;
@@ -17,7 +17,8 @@ FER_INLINE void pool_block(const fer_pooling_box* box, const bool largest, float
   fer_vector totals[BLOCK_VECTORS] = {start, start, start, start};
   for (int64_t i = 0; i < box->counts[0]; i++) {
     for (int64_t j = 0; j < box->counts[1]; j++) {
-      const float* row = box->first + (i * box->steps[0]) + (j * box->steps[1]) + channel;
+      const float* row =
+          (const float*)box->first + (i * box->steps[0]) + (j * box->steps[1]) + channel;
       /* A sum for each row keeps the rounding error of a large box small. */
       fer_vector parts[BLOCK_VECTORS] = {start, start, start, start};
       for (int64_t k = 0; k < box->counts[2]; k++) {
@@ -54,4 +55,37 @@ static void scaled_sum(const fer_pooling_box* box, float scale, float* results) 
   pool(box, false, scale, results);
 }
 
-const fer_pooling_routines FER_SIMD(fer_box_pooling) = {largest, scaled_sum};
+/* With a constant `count`, the compiler makes vectors of the inner loops. */
+FER_INLINE void pool_byte_block(const fer_pooling_box* box, uint8_t flip, int64_t channel,
+                                const int count, uint8_t* results) {
+  uint8_t totals[BYTE_BLOCK] = {0};
+  for (int64_t i = 0; i < box->counts[0]; i++) {
+    for (int64_t j = 0; j < box->counts[1]; j++) {
+      const int64_t row = (i * box->steps[0]) + (j * box->steps[1]) + channel;
+      for (int64_t k = 0; k < box->counts[2]; k++) {
+        const uint8_t* from = (const uint8_t*)box->first + row + (k * box->steps[2]);
+#pragma GCC unroll 1
+        for (int lane = 0; lane < count; lane++) {
+          const uint8_t value = from[lane] ^ flip;
+          totals[lane] = value > totals[lane] ? value : totals[lane];
+        }
+      }
+    }
+  }
+  for (int lane = 0; lane < count; lane++) {
+    results[channel + lane] = totals[lane] ^ flip;
+  }
+}
+
+static void largest_bytes(const fer_pooling_box* box, bool is_signed, uint8_t* results) {
+  const uint8_t flip = is_signed ? 0x80 : 0;
+  int64_t channel = 0;
+  for (; channel + BYTE_BLOCK <= box->channels; channel += BYTE_BLOCK) {
+    pool_byte_block(box, flip, channel, BYTE_BLOCK, results);
+  }
+  for (; channel < box->channels; channel++) {
+    pool_byte_block(box, flip, channel, 1, results);
+  }
+}
+
+const fer_pooling_routines FER_SIMD(fer_box_pooling) = {largest, scaled_sum, largest_bytes};

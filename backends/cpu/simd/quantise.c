@@ -18,18 +18,45 @@ static void quantise(const fer_byte_scaling* given, uint8_t* to, const float* fr
   }
 }
 
+FER_INLINE fer_vector load_levels(const uint8_t* from, int64_t count, bool is_signed) {
+  const int32_t sign = is_signed ? 0x80 : 0;
+  return fer_vector_from_ints((fer_vector_load_bytes_up_to(from, count) ^ sign) - sign);
+}
+
 static void dequantise(const fer_byte_scaling* given, float* to, const uint8_t* from,
                        int64_t count) {
   const fer_byte_scaling scaling = *given;
-  const int32_t sign = scaling.is_signed ? 0x80 : 0;
-  uint8_t tail[FER_LANES] = {0};
   for (int64_t index = 0; index < count; index += FER_LANES) {
     const int64_t rest = count - index;
-    const uint8_t* bytes = rest >= FER_LANES ? from + index : memcpy(tail, from + index, rest);
-    const fer_vector value = fer_vector_from_ints((fer_vector_load_bytes(bytes) ^ sign) - sign);
+    const fer_vector value = load_levels(from + index, rest, scaling.is_signed);
     const fer_vector scale = parameter_at(scaling.scale, scaling.varies, index, rest);
     const fer_vector zero = parameter_at(scaling.zero, scaling.varies, index, rest);
     fer_vector_store_up_to(to + index, (value - zero) * scale, rest);
+  }
+}
+
+FER_INLINE void add_vectors(const fer_byte_sum* sum, uint8_t* to, const uint8_t* a,
+                            const uint8_t* b, int64_t count) {
+  const fer_vector first = load_levels(a, count, sum->is_signed) - sum->term_zeros[0];
+  const fer_vector second = load_levels(b, count, sum->is_signed) - sum->term_zeros[1];
+  const fer_vector real = (first * sum->term_scales[0]) + (second * sum->term_scales[1]);
+  const fer_levels levels = sum->levels;
+  fer_vector_store_bytes(
+      to,
+      fer_vector_quantise_within(real / sum->scale, fer_vector_splat(levels.zero), levels.low,
+                                 levels.high),
+      count);
+}
+
+static void add(const fer_byte_sum* given, uint8_t* to, const uint8_t* a, const uint8_t* b,
+                int64_t count) {
+  const fer_byte_sum sum = *given;
+  int64_t index = 0;
+  for (; index + FER_LANES <= count; index += FER_LANES) {
+    add_vectors(&sum, to + index, a + index, b + index, FER_LANES);
+  }
+  if (index < count) {
+    add_vectors(&sum, to + index, a + index, b + index, count - index);
   }
 }
 
@@ -58,4 +85,4 @@ static void widen_range(fer_range* range, const float* values, int64_t count) {
   *range = (fer_range){fer_vector_smallest(low[0]), fer_vector_largest(high[0])};
 }
 
-const fer_quantise_routines FER_SIMD(fer_quantise) = {quantise, dequantise, widen_range};
+const fer_quantise_routines FER_SIMD(fer_quantise) = {quantise, dequantise, add, widen_range};

@@ -14,6 +14,21 @@ typedef struct fer_byte_scaling {
   const float* zero;
 } fer_byte_scaling;
 
+/* A level is a rounded value plus `zero`, held to [low, high]. */
+typedef struct fer_levels {
+  float zero;
+  float low;
+  float high;
+} fer_levels;
+
+typedef struct fer_byte_sum {
+  bool is_signed;
+  float term_scales[2];
+  float term_zeros[2];
+  float scale;
+  fer_levels levels;
+} fer_byte_sum;
+
 typedef struct fer_range {
   float low;
   float high;
@@ -23,6 +38,9 @@ typedef struct fer_quantise_routines {
   void (*quantise)(const fer_byte_scaling* scaling, uint8_t* to, const float* from, int64_t count);
   void (*dequantise)(const fer_byte_scaling* scaling, float* to, const uint8_t* from,
                      int64_t count);
+  /* `to` may be either term. */
+  void (*add)(const fer_byte_sum* sum, uint8_t* to, const uint8_t* a, const uint8_t* b,
+              int64_t count);
   /* Widens `range` to hold the values, but for NaNs. It must hold 0 already. */
   void (*widen_range)(fer_range* range, const float* values, int64_t count);
 } fer_quantise_routines;

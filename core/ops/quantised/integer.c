@@ -18,6 +18,15 @@ static fer_status require_bytes(const fer_inference* inference, int index, const
   return FER_OK;
 }
 
+fer_status fer_require_clamp(const fer_inference* inference) {
+  fer_activation activation;
+  FER_TRY(fer_node_fused_activation(inference->node, &activation));
+  if (activation.kind != FER_ACTIVATION_NONE && !fer_is_clamp(&activation)) {
+    return fer_reject(inference, "an output of 8 bits takes no activation but Relu and Clip");
+  }
+  return FER_OK;
+}
+
 static fer_status integer_types(const fer_inference* inference) {
   FER_TRY(require_bytes(inference, FER_INTEGER_WEIGHTS, "the weights"));
   const bool scaled = fer_input(inference, FER_INTEGER_WEIGHT_SCALE) != NULL;
@@ -31,15 +40,16 @@ static fer_status integer_types(const fer_inference* inference) {
   fer_dtype dtype = scaled ? FER_FLOAT32 : FER_INT32;
   if (requantised) {
     FER_TRY(require_bytes(inference, FER_INTEGER_OUTPUT_ZERO, "the output's zero point"));
+    FER_TRY(fer_require_clamp(inference));
     dtype = fer_input_dtype(inference, FER_INTEGER_OUTPUT_ZERO);
   }
   const fer_fact* bias = fer_input(inference, FER_INTEGER_BIAS);
   if (bias != NULL && bias->type.dtype != FER_INT32 &&
-      (bias->type.dtype != FER_FLOAT32 || dtype != FER_FLOAT32)) {
+      (bias->type.dtype != FER_FLOAT32 || !scaled)) {
     return fer_reject(inference, "a bias of %s cannot be added to an output of %s",
                       fer_dtype_name(bias->type.dtype), fer_dtype_name(dtype));
   }
-  if (fer_node_attribute(inference->node, "activation") != NULL && dtype != FER_FLOAT32) {
+  if (fer_node_attribute(inference->node, "activation") != NULL && !scaled) {
     return fer_reject(inference, "an output of %s takes no activation", fer_dtype_name(dtype));
   }
   fer_set_output_dtype(inference, 0, dtype);
@@ -193,7 +203,7 @@ const fer_op fer_integer_product_ops[] = {
      .inputs = FUSED_INPUTS,
      .outputs = "tensor",
      .dtypes = FER_BYTE_INTEGERS,
-     .attributes = FER_CONV_WINDOW_SIGNATURE " " FER_ACTIVATION_ATTRIBUTES,
+     .attributes = FER_CONV_WINDOW_SIGNATURE " channels_last:int " FER_ACTIVATION_ATTRIBUTES,
      .types = integer_types,
      .shape = conv_shape},
     {.type = "QLinearMatMul",

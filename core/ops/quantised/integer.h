@@ -6,7 +6,8 @@
  *   real = activation(sum * data_scale * weight_scale + bias, if the bias is float32)
  *   output = sum without a scale; else real; or, with output_scale, real quantised to 8 bits
  *
- * MatMulInteger and ConvInteger are the same with only their first four inputs. */
+ * MatMulInteger and ConvInteger are the same with only their first four inputs. With
+ * `channels_last`, the data and the output of ferrule.IntegerConv have their channels last. */
 #ifndef FERRULE_CORE_OPS_QUANTISED_INTEGER_H_
 #define FERRULE_CORE_OPS_QUANTISED_INTEGER_H_
 
@@ -31,5 +32,8 @@ enum {
 #define FER_CONV_WINDOW_SIGNATURE \
   "auto_pad:string dilations:ints group:int kernel_shape:ints pads:ints strides:ints"
 extern const char* const fer_conv_window_attributes[];
+
+/* Fails if the node has an activation other than Relu or Clip, which an 8-bit output can take. */
+FER_MUST_CHECK fer_status fer_require_clamp(const fer_inference* inference);
 
 #endif

@@ -32,7 +32,8 @@ static void fill_operands(void) {
 
 enum { STEPS = DEPTH / FER_INTEGER_STEP };
 
-static void check_integer_product(const uint8_t* data, const int8_t* matrix, bool by_dots) {
+static void check_integer_product(const uint8_t* data, const int8_t* matrix, bool by_dots,
+                                  int columns) {
   const fer_integer_routines* routines = FER_SIMD_FOR(fer_integer, isa);
   const int width = routines->width;
   uint8_t rows[ROWS][2 * DEPTH];
@@ -49,10 +50,13 @@ static void check_integer_product(const uint8_t* data, const int8_t* matrix, boo
   fer_step_order* order = (fer_step_order*)room;
   routines->interleave(strip, (const uint8_t*)matrix, WIDTH, DEPTH / 4, 0);
   routines->survey(strip, STEPS, sums, order);
-  int32_t tile[ROWS * WIDTH];
-  routines->multiply(&(fer_integer_product){rows[0], sizeof rows[0], ROWS, STEPS, strip,
+  int32_t tile[ROWS * WIDTH] = {0};
+  routines->multiply(&(fer_integer_product){rows[0], sizeof rows[0], ROWS, columns, STEPS, strip,
                                             by_dots ? NULL : order, tile, NULL, 0});
   for (int index = 0; index < ROWS * width; index++) {
+    if (index % width >= columns) {
+      continue;
+    }
     int32_t product = 0;
     int32_t sum = 0;
     for (int step = 0; step < DEPTH; step++) {
@@ -75,16 +79,18 @@ static void integer_products_are_exact(void) {
     extremes[index] = (int8_t)(index % WIDTH == step % 8 ? edges[step] : weights[index] / 8);
     largest[index] = 0xff ^ 0x80;
   }
+  const int width = FER_SIMD_FOR(fer_integer, isa)->width;
   const bool has_dots = fer_cpu_has_byte_dot(isa) || strcmp(fer_isa_name(isa), "portable") == 0;
   for (int by_dots = 0; by_dots <= (int)has_dots; by_dots++) {
-    check_integer_product(bytes, weights, by_dots != 0);
-    check_integer_product(bytes, extremes, by_dots != 0);
-    check_integer_product(largest, extremes, by_dots != 0);
+    check_integer_product(bytes, weights, by_dots != 0, width);
+    check_integer_product(bytes, weights, by_dots != 0, width / 2);
+    check_integer_product(bytes, extremes, by_dots != 0, width);
+    check_integer_product(largest, extremes, by_dots != 0, width);
   }
 }
 
-static void depthwise_products_are_exact(void) {
-  enum { TAPS = 5, TAP_BYTES = 67, ROW_BYTES = TAPS * TAP_BYTES };
+static void check_depthwise_product(int columns, uint8_t flip) {
+  enum { TAPS = 5, TAP_BYTES = 67, FIRST = 3 };
   const fer_integer_routines* routines = FER_SIMD_FOR(fer_integer, isa);
   const int width = routines->width;
   int32_t zeros[WIDTH] = {0};
@@ -92,21 +98,34 @@ static void depthwise_products_are_exact(void) {
     zeros[column] = bytes[column] - 128;
   }
   int32_t tile[ROWS * WIDTH];
-  routines->multiply_depthwise(bytes, ROW_BYTES, ROWS, TAPS, TAP_BYTES, weights, zeros, tile);
-  for (int index = 0; index < ROWS * width; index++) {
-    const int column = index % width;
+  const uint8_t* pixels[ROWS * TAPS];
+  for (int index = 0; index < ROWS * TAPS; index++) {
+    pixels[index] = bytes + (index * TAP_BYTES);
+  }
+  routines->multiply_depthwise(
+      &(fer_depthwise_product){pixels, ROWS, TAPS, FIRST, columns, flip, weights, zeros, tile});
+  for (int index = 0; index < ROWS * columns; index++) {
+    const int row = index / columns;
+    const int column = index % columns;
     int32_t sum = 0;
     for (int tap = 0; tap < TAPS; tap++) {
-      sum += bytes[(index / width * ROW_BYTES) + (tap * TAP_BYTES) + column] *
+      sum += (pixels[(row * TAPS) + tap][FIRST + column] ^ flip) *
              (weights[(tap * width) + column] - zeros[column]);
     }
-    CHECK_EQUAL(tile[index], sum);
+    CHECK_EQUAL(tile[(row * width) + column], sum);
+  }
+}
+
+static void depthwise_products_are_exact(void) {
+  for (int columns = 1; columns <= FER_SIMD_FOR(fer_integer, isa)->width; columns++) {
+    check_depthwise_product(columns, 0);
+    check_depthwise_product(columns, 0x80);
   }
 }
 
 static void tiles_are_finished_in_each_type(void) {
   const fer_integer_routines* routines = FER_SIMD_FOR(fer_integer, isa);
-  fer_integer_columns columns = {.count = routines->width - 1, .output_zero = 3};
+  fer_integer_columns columns = {.count = routines->width - 1, .levels = {3, INT8_MIN, INT8_MAX}};
   int32_t tile[WIDTH];
   for (int column = 0; column < WIDTH; column++) {
     tile[column] = weights[column] * 9;
@@ -168,6 +187,23 @@ static void floats_become_bytes_and_come_back(void) {
     expected.low = fminf(expected.low, floats[count - 1]);
     expected.high = fmaxf(expected.high, floats[count - 1]);
     CHECK(range.low == expected.low && range.high == expected.high);
+  }
+}
+
+/* Scales that are powers of two keep the expected levels exact. */
+static void bytes_are_added_within_their_bounds(void) {
+  for (int count = 1; count < DEPTH; count++) {
+    const bool is_signed = count % 2 == 0;
+    const fer_byte_sum sum = {is_signed, {0.25f, 0.5f}, {7, 100}, 0.5f, {9, 5, 120}};
+    uint8_t levels[DEPTH];
+    levels[count] = UNTOUCHED;
+    FER_SIMD_FOR(fer_quantise, isa)->add(&sum, levels, bytes, bytes + DEPTH, count);
+    for (int index = 0; index < count; index++) {
+      const int a = is_signed ? (int8_t)bytes[index] : bytes[index];
+      const int b = is_signed ? (int8_t)bytes[DEPTH + index] : bytes[DEPTH + index];
+      CHECK_EQUAL(levels[index], fmin(fmax(nearbyint(((a - 7) / 2.0) + b - 100) + 9, 5), 120));
+    }
+    CHECK_EQUAL(levels[count], UNTOUCHED);
   }
 }
 
@@ -312,6 +348,7 @@ int main(void) {
     RUN(depthwise_products_are_exact);
     RUN(tiles_are_finished_in_each_type);
     RUN(floats_become_bytes_and_come_back);
+    RUN(bytes_are_added_within_their_bounds);
     RUN(strips_of_few_bits_decode_and_multiply);
     RUN(strips_of_halves_decode_and_multiply);
     RUN(cells_follow_their_equations);
