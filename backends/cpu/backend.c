@@ -43,6 +43,7 @@ static const fer_pass passes[] = {
     fer_fuse_norm_activations,
     fer_lay_out_channels_last,
     fer_keep_bytes,
+    fer_tabulate_bytes,
     fer_fuse_matmul_operands,
     fer_fuse_epilogues,
     fer_fuse_compact_weights,

@@ -63,7 +63,7 @@ extern const fer_kernel fer_cpu_compact_matmul_kernels[];
 extern const fer_kernel fer_cpu_low_bit_matmul_kernels[];
 extern const fer_kernel fer_cpu_packed_quantisation_kernels[];
 extern const fer_kernel fer_cpu_integer_product_kernels[];
-extern const fer_kernel fer_cpu_quantised_add_kernels[];
+extern const fer_kernel fer_cpu_quantised_byte_kernels[];
 extern const fer_kernel fer_cpu_recurrent_kernels[];
 extern const fer_kernel fer_cpu_plain_recurrent_kernels[];
 

@@ -56,7 +56,7 @@ static const fer_kernel* const families[] = {
     fer_cpu_compact_matmul_kernels,
     fer_cpu_packed_quantisation_kernels,
     fer_cpu_integer_product_kernels,
-    fer_cpu_quantised_add_kernels,
+    fer_cpu_quantised_byte_kernels,
     fer_cpu_recurrent_kernels,
     fer_cpu_plain_recurrent_kernels,
     fer_cpu_unary_kernels,

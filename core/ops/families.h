@@ -45,7 +45,7 @@ extern const fer_op fer_fused_attention_ops[];
 extern const fer_op fer_rotary_ops[];
 extern const fer_op fer_stateful_ops[];
 extern const fer_op fer_integer_product_ops[];
-extern const fer_op fer_quantised_add_ops[];
+extern const fer_op fer_quantised_byte_ops[];
 extern const fer_op fer_linear_quantisation_ops[];
 extern const fer_op fer_packed_quantisation_ops[];
 extern const fer_op fer_recurrent_ops[];

@@ -49,7 +49,7 @@ static const fer_op* const families[] = {
     fer_rotary_ops,
     fer_stateful_ops,
     fer_integer_product_ops,
-    fer_quantised_add_ops,
+    fer_quantised_byte_ops,
     fer_linear_quantisation_ops,
     fer_packed_quantisation_ops,
     fer_recurrent_ops,

@@ -5,7 +5,7 @@
  *
  * Only the results of the DequantizeLinear nodes may have other readers. */
 #include "core/ops/activation.h"
-#include "core/ops/quantised/add.h"
+#include "core/ops/quantised/bytes.h"
 #include "core/passes/linear.h"
 #include "core/passes/operands.h"
 #include "core/passes/quantised.h"

@@ -28,4 +28,7 @@ fer_status fer_fuse_integer_products(const fer_compiler* compiler, fer_graph* gr
 /* After the layout: has sums and maximum pools between quantised tensors work on the bytes. */
 fer_status fer_keep_bytes(const fer_compiler* compiler, fer_graph* graph);
 
+/* Then makes ferrule.MapBytes. */
+fer_status fer_tabulate_bytes(const fer_compiler* compiler, fer_graph* graph);
+
 #endif

@@ -80,3 +80,11 @@ def test_a_quantised_sum_checks_its_terms():
     ]:
         with pytest.raises(ferrule.ModelError):
             run_node("QuantisedAdd", terms, **usual | attributes)
+
+
+def test_a_table_of_bytes_has_every_level():
+    x, table = np.int8([0, 5, -1]), np.arange(256, dtype=np.uint8)[::-1].copy()
+    check_node("MapBytes", [x, table], domain="ferrule", expected=np.uint8([255, 250, 0]))
+    for wrong in (table[:255], np.float32(table)):
+        with pytest.raises(ferrule.ModelError, match="the table"):
+            run_node("MapBytes", [x, wrong], domain="ferrule")

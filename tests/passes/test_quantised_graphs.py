@@ -139,6 +139,25 @@ def test_a_pool_that_changes_the_scale_and_a_sum_that_broadcasts_stay_in_floats(
 
 
 @each_dtype
+def test_a_function_of_one_tensor_becomes_one_table(dtype):
+    graph = Graph(dtype)
+    x = graph.rounded("x", 2**-7)
+    gate = graph.rounded(graph.add("HardSigmoid", x, alpha=0.5), 2**-8, -128)
+    gated = graph.rounded(graph.add("Mul", x, gate), 2**-6)
+    y = graph.rounded(graph.add("Sub", graph.add("Abs", gated), graph.bias(1, 1)), 2**-7)
+    left = graph.operators_left((3, 5000), y)
+    assert left == {"QuantizeLinear": 1, "MapBytes": 1, "DequantizeLinear": 1}
+
+
+@pytest.mark.parametrize("shape", [(4,), (1, 1, 1), None])
+def test_a_table_takes_no_second_tensor_and_adds_no_axis(shape):
+    graph = Graph()
+    other = graph.bias(*shape) if shape else graph.rounded("x", 2**-3)
+    y = graph.rounded(graph.add("Mul", graph.rounded("x"), other))
+    assert graph.operators_left((3, 4), y)["MapBytes"] == 0
+
+
+@each_dtype
 @pytest.mark.parametrize("channels", [5, 300])
 def test_bytes_are_pooled_with_their_channels_last(dtype, channels):
     pool = {"kernel_shape": [3, 3], "strides": [2, 1], "pads": [1] * 4}

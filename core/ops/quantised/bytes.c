@@ -1,4 +1,4 @@
-#include "core/ops/quantised/add.h"
+#include "core/ops/quantised/bytes.h"
 
 #include "core/ops/activation.h"
 #include "core/ops/families.h"
@@ -15,12 +15,31 @@ static fer_status add_shape(const fer_inference* inference) {
   return fer_shape_like_input(inference);
 }
 
-const fer_op fer_quantised_add_ops[] = {
+static fer_status map_types(const fer_inference* inference) {
+  const fer_dtype dtype = fer_input_dtype(inference, 1);
+  if (!fer_dtype_in(dtype, FER_BYTE_INTEGERS)) {
+    return fer_reject(inference, "the table must be int8 or uint8, not %s", fer_dtype_name(dtype));
+  }
+  return FER_OK;
+}
+
+static fer_status map_shape(const fer_inference* inference) {
+  FER_TRY(fer_require_shape(inference, 1, "the table", &FER_SHAPE(FER_BYTE_LEVELS)));
+  return fer_shape_like_input(inference);
+}
+
+const fer_op fer_quantised_byte_ops[] = {
     {.type = "ferrule.QuantisedAdd",
      .inputs = "T T",
      .outputs = "T",
      .dtypes = FER_BYTE_INTEGERS,
      .attributes = "scales:floats! zeros:floats! " FER_ACTIVATION_ATTRIBUTES,
      .shape = add_shape},
+    {.type = "ferrule.MapBytes",
+     .inputs = "T U",
+     .outputs = "U",
+     .dtypes = FER_BYTE_INTEGERS,
+     .types = map_types,
+     .shape = map_shape},
     {0},
 };

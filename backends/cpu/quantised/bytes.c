@@ -1,5 +1,5 @@
-/* ferrule.QuantisedAdd. */
-#include "core/ops/quantised/add.h"
+/* ferrule.QuantisedAdd and ferrule.MapBytes. */
+#include "core/ops/quantised/bytes.h"
 
 #include "backends/cpu/families.h"
 #include "backends/cpu/quantised/levels.h"
@@ -7,7 +7,7 @@
 
 enum { CHUNK = 4096 };
 
-static fer_status reshape(fer_call* call) {
+static fer_status reshape_add(fer_call* call) {
   fer_byte_sum* sum = call->prepared;
   const fer_dtype dtype = call->outputs[0].dtype;
   fer_activation activation;
@@ -34,17 +34,34 @@ static void add_chunks(void* context, int64_t begin, int64_t end, int worker) {
             (const uint8_t*)call->inputs[1].data + first, count);
 }
 
-static fer_status run(fer_call* call) {
-  fer_threads_split(call->threads, fer_divide_up(call->outputs[0].count, CHUNK), 2 * CHUNK,
-                    add_chunks, call);
+static void map_chunks(void* context, int64_t begin, int64_t end, int worker) {
+  (void)worker;
+  const fer_call* call = context;
+  const uint8_t* from = call->inputs[0].data;
+  const uint8_t* table = call->inputs[1].data;
+  uint8_t* to = call->outputs[0].data;
+  const int64_t last = fer_min(end * CHUNK, call->outputs[0].count);
+#pragma GCC unroll 8
+  for (int64_t index = begin * CHUNK; index < last; index++) {
+    to[index] = table[from[index]];
+  }
+}
+
+static fer_status run_chunks(fer_call* call, fer_task task) {
+  fer_threads_split(call->threads, fer_divide_up(call->outputs[0].count, CHUNK), 2 * CHUNK, task,
+                    call);
   return FER_OK;
 }
 
-const fer_kernel fer_cpu_quantised_add_kernels[] = {
+static fer_status run_add(fer_call* call) { return run_chunks(call, add_chunks); }
+static fer_status run_map(fer_call* call) { return run_chunks(call, map_chunks); }
+
+const fer_kernel fer_cpu_quantised_byte_kernels[] = {
     {.op = "ferrule.QuantisedAdd",
      .prepared_size = sizeof(fer_byte_sum),
      .in_place_inputs = FER_INPUT(0) | FER_INPUT(1),
-     .reshape = reshape,
-     .run = run},
+     .reshape = reshape_add,
+     .run = run_add},
+    {.op = "ferrule.MapBytes", .in_place_inputs = FER_INPUT(0), .run = run_map},
     {0},
 };
