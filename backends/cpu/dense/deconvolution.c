@@ -50,9 +50,15 @@ static fer_plane plane_of(const fer_window* window) {
   return window->rank == 1 ? column : (fer_plane){window->axes[0], window->axes[1]};
 }
 
+static bool is_depthwise(const fer_convolution* geometry) {
+  return geometry->groups > 1 && geometry->groups == geometry->input_channels &&
+         geometry->groups == geometry->output_channels;
+}
+
 bool fer_phases_suit(const fer_convolution* geometry) {
   const fer_window* window = &geometry->window;
-  bool suits = 2 * fer_group_sizes_of(geometry).outputs >= FER_SIMD_SELECT(fer_panel)->lanes;
+  bool suits = is_depthwise(geometry) ||
+               2 * fer_group_sizes_of(geometry).outputs >= FER_SIMD_SELECT(fer_panel)->lanes;
   double padded = 1;
   for (int i = 0; i < window->rank; i++) {
     const fer_window_axis* axis = &window->axes[i];
@@ -84,14 +90,15 @@ static void pack_by_phase(const fer_strip_layout* layout, const void* source, in
 static fer_status pack(fer_call* call, const fer_convolution* geometry, fer_phased_plan* plan) {
   const fer_group_sizes sizes = fer_group_sizes_of(geometry);
   const fer_plane* plane = &plan->plane;
+  const bool shares_strips = is_depthwise(geometry);
   fer_strip_layout layout = {
-      .matrices = geometry->groups,
+      .matrices = shares_strips ? 1 : geometry->groups,
       .depth = sizes.taps * sizes.inputs,
-      .columns = sizes.outputs,
+      .columns = shares_strips ? geometry->groups : sizes.outputs,
       .matrix_stride = sizes.inputs * sizes.outputs * sizes.taps,
       .depth_stride = sizes.outputs * sizes.taps,
       .column_stride = sizes.taps,
-      .width = fer_strip_width(sizes.outputs),
+      .width = shares_strips ? FER_MAX_PANEL_WIDTH : fer_strip_width(sizes.outputs),
       .details = {plane->across.kernel, plane->down.stride, plane->across.stride}};
   layout.strip_bytes = layout.depth * layout.width * (int64_t)sizeof(float);
   FER_TRY(fer_arena_new(call->arena, sizes.taps, &plan->tap_offsets));
@@ -208,7 +215,15 @@ static void finish_strips(const job* self, fer_panel_product product, const fer_
   product.bias = into.bias;
   product.start = into.start != NULL ? product.c : NULL;
   product.activation = into.activation;
-  fer_multiply_strips(&product, weights, group, strip, strips);
+  if (is_depthwise(self->geometry)) {
+    product.a = self->padded + column;
+    product.b = fer_strip_at(weights, 0, strip);
+    product.b_step = layout->width;
+    product.columns = fer_min(layout->width, layout->columns - column);
+    FER_SIMD_SELECT(fer_panel)->multiply_by_column(&product);
+  } else {
+    fer_multiply_strips(&product, weights, group, strip, strips);
+  }
   for (int64_t i = 0; i < product.rows; i++) {
     memcpy(into.c + places[i], product.c + (i * product.c_step), size);
   }
@@ -243,7 +258,7 @@ static void compute_block(void* context, int64_t index, int64_t end, int worker)
   fer_strips weights = plan->weights;
   weights.data = fer_float_at(weights.data, first * product.depth * weights.layout.width);
   weights.layout.depth = product.segments * product.depth;
-  for (int64_t group = 0; group < self->geometry->groups && product.rows > 0; group++) {
+  for (int64_t group = 0; group < weights.layout.matrices && product.rows > 0; group++) {
     finish_strips(self, product, &weights, group, strip);
   }
 }

@@ -328,5 +328,38 @@ static void multiply(const fer_panel_product* product) {
   }
 }
 
-const fer_panel_routines FER_SIMD(fer_panel) = {FER_LANES, BEST_VECTORS * FER_LANES,
-                                                ROWS_FOR(BEST_VECTORS), multiply};
+FER_INLINE void multiply_lanes(const fer_panel_product* product, int64_t column, int64_t lanes) {
+  const fer_bounds bounds = fer_bounds_of(&product->activation);
+  const fer_vector bias = product->bias != NULL
+                              ? fer_vector_load_up_to(product->bias + column, lanes)
+                              : fer_vector_zero();
+  for (int64_t row = 0; row < product->rows; row++) {
+    const void* a = fer_float_at(product->a, product->row_offsets[row] + column);
+    fer_vector sum = bias;
+    for (int64_t segment = 0; segment < product->segments; segment++) {
+      const void* b = fer_float_at(product->b, (segment * product->b_step) + column);
+      const void* value = fer_float_at(a, product->segment_offsets[segment]);
+      sum = fer_vector_fma(fer_vector_load_up_to(value, lanes), fer_vector_load(b), sum);
+    }
+    if (product->start != NULL) {
+      sum += fer_vector_load_up_to(product->start + (row * product->start_step) + column, lanes);
+    }
+    fer_vector_store_up_to(product->c + (row * product->c_step) + column,
+                           fer_vector_bound(sum, bounds), lanes);
+  }
+}
+
+static void multiply_by_column(const fer_panel_product* product) {
+  int64_t column = 0;
+  for (; column + FER_LANES <= product->columns; column += FER_LANES) {
+    multiply_lanes(product, column, FER_LANES);
+  }
+  if (column < product->columns) {
+    multiply_lanes(product, column, product->columns - column);
+  }
+  fer_finish_rows(&product->activation, product->c, product->rows, product->columns,
+                  product->c_step);
+}
+
+const fer_panel_routines FER_SIMD(fer_panel) = {
+    FER_LANES, BEST_VECTORS * FER_LANES, ROWS_FOR(BEST_VECTORS), multiply, multiply_by_column};

@@ -47,6 +47,10 @@ typedef struct fer_panel_routines {
 
   /* Any sizes work. It is fastest if `columns` is `width` and the rows of `b` are adjacent. */
   void (*multiply)(const fer_panel_product* product);
+
+  /* For depthwise filters: `a` has row offsets and segments, and each of those a float for each
+   * column, which meets only that column of the segment's row of `b`. `alpha` must be 1. */
+  void (*multiply_by_column)(const fer_panel_product* product);
 } fer_panel_routines;
 
 FER_SIMD_DECLARE(fer_panel_routines, fer_panel);

@@ -70,6 +70,8 @@ DECONVOLUTIONS = [
     ((1, 1, 6, 5), (1, 8, 3, 3), {}),
     ((2, 12, 6, 5), (12, 11, 3, 2), {"strides": [2, 1], "group": 3}),
     ((1, 37, 450), (37, 24, 16), {"strides": [8], "pads": [4, 4]}),
+    ((2, 83, 9, 21), (83, 1, 4, 4), {"strides": [2, 2], "group": 83, **SAME}),
+    ((1, 3, 5, 4), (3, 1, 2, 5), {"strides": [3, 2], "group": 3, "output_padding": [1, 1]}),
     ((1, 7, 1, 33), (7, 8, 1, 3), {"strides": [1, 2], "auto_pad": "SAME_UPPER"}),
 ]
 CASES = [(method, *case) for method, cases in CONVOLUTIONS.items() for case in cases]
