@@ -36,6 +36,8 @@ def test_convolutions_run_on_onednn_and_the_oracle_does_not(op):
         ("ConvTranspose", 2, {}, "builtin"),
         ("ConvTranspose", 2, {"group": 16}, "onednn"),
         ("ConvTranspose", 2, {"dilations": [1, 2]}, "onednn"),
+        ("Conv", 2, {"group": 4}, "onednn"),
+        ("Conv", 2, {"group": 16}, "builtin"),
     ],
 )
 def test_by_default_each_class_of_shapes_goes_to_the_faster(op, axes, attributes, library):
