@@ -116,5 +116,7 @@ def test_wheel_runs_without_gpu_loaders(python, tmp_path):
 
 @pytest.mark.parametrize("processor", ["Nehalem", "SandyBridge"])
 def test_wheel_runs_without_avx2(python, processor, tmp_path):
-    facts = check_model_runs(python, tmp_path, emulator=[needs("qemu-x86_64"), "-cpu", processor])
+    emulator = [needs("qemu-x86_64"), "-cpu", processor]
+    # The host's environment may hold NumPy's OpenBLAS to a newer processor.
+    facts = check_model_runs(python, tmp_path, emulator, OPENBLAS_CORETYPE=processor)
     assert "avx2" not in facts["features"]
