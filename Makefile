@@ -141,7 +141,10 @@ test-arm64:
 
 emulate-arm64: build $(call tools,test)
 	$(MAKE) test-c PRESET=arm64
-	cmake --build build/arm64 -j $(JOBS) --target serve_runs
+	cmake --build build/arm64 -j $(JOBS) --target serve_runs ferrule
+	aarch64-linux-gnu-strip -o build/arm64/stripped.so build/arm64/capi/libferrule.so
+	@test $$(wc -c < build/arm64/stripped.so) -le 4000000 || \
+	  { echo "The stripped arm64 library is over 4 MB" >&2; exit 1; }
 	FERRULE_SERVER="qemu-aarch64 -L /usr/aarch64-linux-gnu build/arm64/serve_runs" \
 	  $(PYTHON) -m pytest -m cross tests/cross $(ARGS)
 
