@@ -34,6 +34,12 @@ static inline bool fer_reads_channels_last(const fer_convolution* convolution) {
   return convolution->channels_last && !convolution->planar_input;
 }
 
+/* Whether each of several groups has one input and one output. */
+static inline bool fer_is_depthwise(const fer_convolution* convolution) {
+  return convolution->groups > 1 && convolution->groups == convolution->input_channels &&
+         convolution->groups == convolution->output_channels;
+}
+
 fer_shape fer_convolution_output_shape(const fer_convolution* convolution);
 
 /* Multiplications and additions in one run of a concrete convolution. */

@@ -29,8 +29,7 @@ static method choose_method(const fer_call* call, const fer_convolution* geometr
   if (geometry->transposed) {
     return has_floats && fer_phases_suit(geometry) ? PHASES : PLAIN;
   }
-  if (has_floats && geometry->groups > 1 && geometry->groups == geometry->input_channels &&
-      geometry->groups == geometry->output_channels && !geometry->planar_input) {
+  if (has_floats && fer_is_depthwise(geometry) && !geometry->planar_input) {
     return DEPTHWISE;
   }
   if (fer_winograd_pays(geometry)) {

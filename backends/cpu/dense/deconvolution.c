@@ -50,14 +50,9 @@ static fer_plane plane_of(const fer_window* window) {
   return window->rank == 1 ? column : (fer_plane){window->axes[0], window->axes[1]};
 }
 
-static bool is_depthwise(const fer_convolution* geometry) {
-  return geometry->groups > 1 && geometry->groups == geometry->input_channels &&
-         geometry->groups == geometry->output_channels;
-}
-
 bool fer_phases_suit(const fer_convolution* geometry) {
   const fer_window* window = &geometry->window;
-  bool suits = is_depthwise(geometry) ||
+  bool suits = fer_is_depthwise(geometry) ||
                2 * fer_group_sizes_of(geometry).outputs >= FER_SIMD_SELECT(fer_panel)->lanes;
   double padded = 1;
   for (int i = 0; i < window->rank; i++) {
@@ -90,7 +85,7 @@ static void pack_by_phase(const fer_strip_layout* layout, const void* source, in
 static fer_status pack(fer_call* call, const fer_convolution* geometry, fer_phased_plan* plan) {
   const fer_group_sizes sizes = fer_group_sizes_of(geometry);
   const fer_plane* plane = &plan->plane;
-  const bool shares_strips = is_depthwise(geometry);
+  const bool shares_strips = fer_is_depthwise(geometry);
   fer_strip_layout layout = {
       .matrices = shares_strips ? 1 : geometry->groups,
       .depth = sizes.taps * sizes.inputs,
@@ -215,7 +210,7 @@ static void finish_strips(const job* self, fer_panel_product product, const fer_
   product.bias = into.bias;
   product.start = into.start != NULL ? product.c : NULL;
   product.activation = into.activation;
-  if (is_depthwise(self->geometry)) {
+  if (fer_is_depthwise(self->geometry)) {
     product.a = self->padded + column;
     product.b = fer_strip_at(weights, 0, strip);
     product.b_step = layout->width;

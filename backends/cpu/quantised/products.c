@@ -100,8 +100,7 @@ static fer_status reshape_conv(fer_call* call) {
   FER_TRY(fer_convolution_of(call->node, NULL, &call->inputs[0].shape, &call->inputs[1].shape,
                              &geometry));
   fer_integer_gemm* gemm = &self->base.gemm;
-  gemm->depthwise = geometry.groups > 1 && geometry.groups == geometry.input_channels &&
-                    geometry.groups == geometry.output_channels;
+  gemm->depthwise = fer_is_depthwise(&geometry);
   const int64_t groups = gemm->depthwise ? 1 : geometry.groups;
   FER_TRY(fer_byte_patches_prepare(call, &geometry, groups, &self->patches));
   gemm->products = geometry.batch * groups;
